@@ -1,0 +1,38 @@
+"""Rewards for the form of a reply. They are constant under `response: choice`."""
+
+from collections.abc import Callable
+from typing import Any
+
+from rewardlab import Turn, hookimpl, is_well_formed
+
+_TAGS = ("<think>", "</think>", "<answer>", "</answer>")
+
+
+def tag_presence(turn: Turn[Any]) -> float:
+    """Pay 0.25 for each of the four think and answer tags that appears."""
+    return 0.25 * sum(map(turn.completion.__contains__, _TAGS))
+
+
+def tag_order(turn: Turn[Any]) -> float:
+    """Pay 1 if the four tags appear in order, with anything around and between them."""
+    position = 0
+    for tag in _TAGS:
+        position = turn.completion.find(tag, position)
+        if position < 0:
+            return 0.0
+    return 1.0
+
+
+def valid_action(turn: Turn[Any]) -> float:
+    """Pay 1 if the first answer block names an action, legal or not."""
+    return float(turn.action is not None)
+
+
+def strict_format(turn: Turn[Any]) -> float:
+    """Pay 1 for one think block, then one answer naming an action, with only white space outside."""
+    return float(is_well_formed(turn.completion, turn.game.actions))
+
+
+@hookimpl
+def rewardlab_rewards() -> dict[str, Callable[..., float]]:
+    return {reward.__name__: reward for reward in (tag_presence, tag_order, valid_action, strict_format)}

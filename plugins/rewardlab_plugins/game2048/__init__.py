@@ -1,0 +1,27 @@
+"""2048: the game, its image renderer and its rewards. Type a reward's turn as `Turn[Board]`."""
+
+from collections.abc import Callable
+from typing import Any
+
+from rewardlab import hookimpl
+from rewardlab_plugins.game2048 import density, lookahead
+from rewardlab_plugins.game2048.board import Board
+from rewardlab_plugins.game2048.game import Game2048
+from rewardlab_plugins.game2048.tiles import tiles
+
+__all__ = ["Board", "Game2048"]
+
+
+@hookimpl
+def rewardlab_games() -> dict[str, Callable[..., Any]]:
+    return {"2048": Game2048}
+
+
+@hookimpl
+def rewardlab_renderers() -> dict[str, Callable[..., Any]]:
+    return {"tiles": tiles}
+
+
+@hookimpl
+def rewardlab_rewards() -> dict[str, Callable[..., Any]]:
+    return {reward.__name__: reward for reward in (*density.REWARDS, *lookahead.REWARDS)}

@@ -1,0 +1,74 @@
+"""The kernels in terms of boards. numba loads on first use, so that listing plugins stays quick."""
+
+from collections.abc import Callable, Sequence
+from functools import cache, lru_cache
+from importlib import import_module
+from typing import Any, overload
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rewardlab import Episode
+from rewardlab_plugins.game2048.board import ACTIONS, Board
+
+PLAYERS = ("random", "blind", "search")
+
+
+@lru_cache(maxsize=64)  # A reward asks once for each reply of a group.
+def expectimax(board: Board, depth: int) -> dict[str, float]:
+    """The expected board shape after each legal move and `depth - 1` more."""
+    return _legal(_kernel("expectimax")(_tables(), board.exponents, depth))
+
+
+@lru_cache(maxsize=64)
+def rollouts(board: Board, moves: int, samples: int) -> dict[str, float]:
+    """The mean points of each legal move and `moves` random ones after it."""
+    return _legal(_kernel("rollouts")(_tables(), board.exponents, moves, samples))
+
+
+def play(player: str, seeds: Sequence[int], max_moves: int) -> list[Episode[Board]]:
+    """One game a seed, by one of `PLAYERS`."""
+    words = np.array(seeds, np.int64)
+    scores, ends, history = _kernel("play")(_tables(), PLAYERS.index(player), words, max_moves)
+    ends = ends.tolist()
+    return [
+        Episode(score, _History(history[start:end]))
+        for score, start, end in zip(scores.tolist(), [0, *ends], ends, strict=False)
+    ]
+
+
+class _History(Sequence[Board]):
+    """A game's boards, unpacked only when they are read."""
+
+    def __init__(self, packed: NDArray[np.int32]) -> None:
+        self._packed = packed
+
+    def __len__(self) -> int:
+        return len(self._packed)
+
+    @overload
+    def __getitem__(self, index: int) -> Board: ...
+    @overload
+    def __getitem__(self, index: slice) -> Sequence[Board]: ...
+    def __getitem__(self, index: int | slice) -> Board | Sequence[Board]:
+        if isinstance(index, slice):
+            return _History(self._packed[index])
+        rows = self._packed[index].tolist()
+        return Board(bytes([row >> shift & 31 for row in rows for shift in (0, 5, 10, 15)]))
+
+
+def _legal(values: NDArray[np.float64]) -> dict[str, float]:
+    return {action: value for action, value in zip(ACTIONS, values.tolist(), strict=True) if value > -np.inf}
+
+
+@cache
+def _kernel(name: str) -> Callable[..., Any]:
+    function: Callable[..., Any] = getattr(import_module("rewardlab_plugins.game2048.kernels"), name)
+    return function
+
+
+@cache
+def _tables() -> NDArray[np.int64]:
+    tables = np.zeros((2**20, 4), np.int64)
+    _kernel("fill_tables")(tables)
+    return tables

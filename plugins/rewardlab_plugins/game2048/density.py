@@ -1,0 +1,42 @@
+"""The rewards of the Agent 2048 method. Density is the sum of the tiles over their number."""
+
+import math
+
+from rewardlab import Turn, for_game
+from rewardlab_plugins.game2048.board import Board
+
+
+@for_game("2048")
+def density_ratio(turn: Turn[Board]) -> float:
+    """Pay new density over old if it rose with the move and its spawn."""
+    if turn.after is None:
+        return 0.0
+    # Whole numbers, so that rounding cannot pass off an equal density as a rise.
+    new = sum(turn.after.tiles) * (16 - turn.before.empty)
+    old = sum(turn.before.tiles) * (16 - turn.after.empty)
+    return new / old if new > old else 0.0
+
+
+@for_game("2048")
+def log_density(turn: Turn[Board]) -> float:
+    """Pay 1 + ln(ratio) if density rose."""
+    ratio = density_ratio(turn)
+    return 1 + math.log(ratio) if ratio else 0.0
+
+
+@for_game("2048")
+def exp_density(turn: Turn[Board]) -> float:
+    """Pay e^ratio if density rose."""
+    ratio = density_ratio(turn)
+    return math.exp(ratio) if ratio else 0.0
+
+
+@for_game("2048")
+def highest_tile(turn: Turn[Board], *, bonus: float = 5.0) -> float:
+    """Pay `bonus` when the move makes a new highest tile on this board. A spawned 4 does not count."""
+    if turn.moved is None:
+        return 0.0
+    return bonus if turn.moved.highest > turn.before.highest else 0.0
+
+
+REWARDS = (density_ratio, log_density, exp_density, highest_tile)

@@ -1,0 +1,124 @@
+"""The rules of 2048, as the core asks for them."""
+
+from collections.abc import Mapping, Sequence
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rewardlab import Episode, Game, Player, luck
+from rewardlab_plugins.game2048 import compiled
+from rewardlab_plugins.game2048.board import ACTIONS, VALUES, Board, slides
+from rewardlab_plugins.game2048.views import SYMMETRIES, features
+
+_EXPONENT_OF = {value: exponent for exponent, value in enumerate(VALUES[:18])}
+
+
+class Game2048(Game[Board]):
+    """Slide and merge tiles on a 4×4 board. A board encodes as four rows of tile values, 0 for empty."""
+
+    rules = (
+        "You are playing 2048 on a 4x4 board. A move slides every tile up, down, left or right. "
+        "Two equal tiles that meet merge into their sum. After each move a 2 or a 4 appears in an empty "
+        "cell. A move must change the board, and the game ends when none can. Build the highest tile you can."
+    )
+    actions = ACTIONS
+    max_moves = 20_000
+    renderer = "tiles"
+
+    def initial(self, seed: int) -> Board:
+        return self.chance(self.chance(Board(bytes(16)), luck(seed, 0)), luck(seed, 1))
+
+    def legal(self, state: Board) -> Sequence[str]:
+        return tuple(slides(state.exponents))
+
+    def move(self, state: Board, action: str) -> tuple[Board, float]:
+        return slides(state.exponents).get(action, (state, 0))
+
+    def chance(self, state: Board, seed: int) -> Board:
+        """Put a 2 (nine times in ten) or a 4 in an empty cell. One seed gives one value on any board."""
+        cells = state.exponents
+        if 0 not in cells:
+            return state
+        place, tenth = divmod(luck(seed, 0), 10)
+        cell = -1
+        for _ in range(place % cells.count(0) + 1):
+            cell = cells.index(0, cell + 1)
+        return _with_tile(cells, cell, 1 if tenth else 2)
+
+    def outcomes(self, state: Board) -> Sequence[tuple[float, Board]]:
+        spawns = [
+            (probability / state.empty, _with_tile(state.exponents, cell, exponent))
+            for cell in range(16)
+            if not state.exponents[cell]
+            for exponent, probability in ((1, 0.9), (2, 0.1))
+        ]
+        return spawns or [(1.0, state)]
+
+    def encode(self, state: Board) -> list[list[int]]:
+        return [list(row) for row in state.rows]
+
+    def decode(self, data: Any) -> Board:
+        if not (_is_four(data) and all(map(_is_four, data))):
+            raise ValueError("a board is four rows of four tile values, 0 for empty")
+        values = [value for row in data for value in row]
+        for value in values:
+            if type(value) not in (int, float) or value not in _EXPONENT_OF:
+                raise ValueError(f"{value!r:.40} is not a tile: use 0 or a power of two from 2 to 131072")
+        return Board(bytes(_EXPONENT_OF[value] for value in values))
+
+    def text(self, state: Board) -> str:
+        width = len(str(state.highest))
+        return "\n".join(" ".join(f"{tile or '.':>{width}}" for tile in row) for row in state.rows)
+
+    def difficulty(self, state: Board) -> float:
+        """A weighted sum of crowding, the highest tile, roughness and disorder, each about 0 to 1."""
+        cells = state.exponents
+        roughness = disorder = 0
+        for index in range(4):
+            for line in (cells[4 * index : 4 * index + 4], cells[index::4]):
+                steps = [after - before for before, after in pairwise(line.replace(b"\0", b""))]
+                travel = sum(map(abs, steps))
+                roughness += travel
+                disorder += (travel - abs(sum(steps))) // 2
+        return 0.4 * (1 - state.empty / 16) + 0.2 * (max(cells) / 11 + roughness / 48 + disorder / 16)
+
+    def stats(self, state: Board) -> Mapping[str, float]:
+        return {"highest_tile": state.highest}
+
+    def symmetries(self, state: Board, action: str) -> Sequence[tuple[Board, str]]:
+        return [
+            (Board(bytes(state.exponents[cell] for cell in cells)), renamed[action])
+            for cells, renamed in SYMMETRIES
+        ]
+
+    def features(self, states: Sequence[Board]) -> NDArray[np.int64]:
+        return features(states)
+
+    def baselines(self) -> Mapping[str, Player[Board]]:
+        return {"blind": _blind, "search": _search}
+
+    def bulk_play(self, player: str, seeds: Sequence[int]) -> Sequence[Episode[Board]] | None:
+        if player not in compiled.PLAYERS:
+            return None
+        return compiled.play(player, seeds, self.max_moves)
+
+
+def _blind(board: Board, seed: int) -> str:
+    """The first legal move of a fixed order, without a look at the tiles."""
+    return next(action for action in ("down", "left", "right", "up") if action in slides(board.exponents))
+
+
+def _search(board: Board, seed: int) -> str:
+    """Expectimax on board shape, two moves deep."""
+    values = compiled.expectimax(board, 2)
+    return max(values, key=values.__getitem__)
+
+
+def _with_tile(cells: bytes, cell: int, exponent: int) -> Board:
+    return Board(b"%b%c%b" % (cells[:cell], exponent, cells[cell + 1 :]))
+
+
+def _is_four(data: Any) -> bool:
+    return isinstance(data, list | tuple) and len(data) == 4

@@ -1,0 +1,40 @@
+"""The three hooks. Each returns a mapping from the name used in recipes to the plugin."""
+
+from collections.abc import Callable, Mapping
+from typing import Any, TypeVar
+
+import pluggy
+
+hookspec = pluggy.HookspecMarker("rewardlab")
+hookimpl = pluggy.HookimplMarker("rewardlab")
+
+Offer = Mapping[str, Callable[..., Any]]
+Marked = TypeVar("Marked", bound=Callable[..., Any])
+
+
+@hookspec
+def rewardlab_rewards() -> Offer:
+    """Offer rewards: functions from a `Turn` to a number, or to None for "does not apply"."""
+    raise NotImplementedError
+
+
+@hookspec
+def rewardlab_games() -> Offer:
+    """Offer games: subclasses of `Game`."""
+    raise NotImplementedError
+
+
+@hookspec
+def rewardlab_renderers() -> Offer:
+    """Offer renderers: functions from a game, a state and a seed to a PIL image or text."""
+    raise NotImplementedError
+
+
+def for_game(name: str) -> Callable[[Marked], Marked]:
+    """Mark a reward or renderer as made for one game, so that other games' recipes refuse it."""
+
+    def mark(plugin: Marked) -> Marked:
+        vars(plugin)["rewardlab_game"] = str(name)
+        return plugin
+
+    return mark

@@ -1,0 +1,19 @@
+"""Seeds derived from seeds, so that no result depends on the order of work."""
+
+from zlib import crc32
+
+_MASK = 2**64 - 1
+
+
+def luck(seed: int, *path: int | str) -> int:
+    """Derive a 63-bit seed from `seed` and a path such as `("test", 7)`.
+
+    Neighbouring seeds and paths give unrelated results: each step is one SplitMix64 round.
+    """
+    for step in path:
+        number = crc32(step.encode()) if isinstance(step, str) else step
+        seed = (seed * 0xD1342543DE82EF95 + (number + 1) * 0x9E3779B97F4A7C15) & _MASK
+        seed = ((seed ^ seed >> 30) * 0xBF58476D1CE4E5B9) & _MASK
+        seed = ((seed ^ seed >> 27) * 0x94D049BB133111EB) & _MASK
+        seed = (seed ^ seed >> 31) >> 1
+    return seed

@@ -1,0 +1,31 @@
+"""What a reward sees."""
+
+from dataclasses import dataclass
+from typing import Generic
+
+from rewardlab.api.game import Game, State
+
+
+@dataclass(frozen=True, slots=True)
+class Turn(Generic[State]):
+    """One reply to one board, already parsed and played.
+
+    Attributes:
+        game: The game, with its options.
+        completion: The whole reply, any prefilled part included.
+        action: The action that the reply names, legal or not. None if it names none.
+        before: The board that was shown.
+        moved: The board after the action and before chance. None without a legal action.
+        after: The board after chance too. None without a legal action.
+        points: What the move scored in the game.
+        seed: The luck of this prompt, which all replies of a group share.
+    """
+
+    game: Game[State]
+    completion: str
+    action: str | None
+    before: State
+    moved: State | None
+    after: State | None
+    points: float
+    seed: int

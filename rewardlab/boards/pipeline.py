@@ -1,0 +1,155 @@
+"""Play games, calibrate five levels, gather three times the boards needed, and sample 1:2:3:4:5."""
+
+import json
+import random
+from collections.abc import Iterator, Sequence, Set
+from dataclasses import dataclass
+from functools import partial
+from itertools import count
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from rewardlab.api.luck import luck
+from rewardlab.boards.samples import LEVELS, Levels, Rank, Sample, board_seed, rank_of, read_states, state_text
+from rewardlab.errors import UserError
+from rewardlab.parallel import chunked, each
+from rewardlab.play import episodes, game_seeds, has_bulk_play
+from rewardlab.recipe import Lab
+from rewardlab.recipe.schema import OWN_PLAY
+from rewardlab.scoring import all_tie
+from rewardlab.terminal import progress
+
+OVERSAMPLING = 3
+CALIBRATION_BOARDS = 5_000
+# Neighbouring boards of a game are much alike, so few are kept: one in so many, but at least the second number.
+MOVES_A_BOARD, LEAST_BOARDS_A_GAME = 24, 3
+# A wave is the unit of play that decides when to stop, so it must not depend on the number of workers.
+GAMES_A_WAVE, GAMES_A_CHUNK = 128, 32
+BARREN_WAVES = 12
+
+
+@dataclass(frozen=True)
+class Boards:
+    train: list[Sample]
+    test: list[Sample]
+    levels: Levels
+
+
+class _Found(NamedTuple):
+    """A board as text, which can leave a worker process whatever its class."""
+
+    text: str
+    rank: Rank
+    game: int
+
+
+def make_boards(lab: Lab) -> Boards:
+    """The held-out boards come from games of their own, so training settings do not change them."""
+    data = lab.recipe.data
+    levels = _calibrate(lab, "random")
+    if data.file:
+        train = _from_file(lab, data.file, levels)
+        return Boards(train, _sample(lab, "test", "random", levels, _texts(lab, train)), levels)
+    test = _sample(lab, "test", "random", levels, set())
+    player = "random" if data.source == OWN_PLAY else data.source
+    own_levels = levels if player == "random" else _calibrate(lab, player)
+    return Boards(_sample(lab, "train", player, own_levels, _texts(lab, test)), test, levels)
+
+
+def quotas(size: int) -> dict[int, int]:
+    """`size` split 1:2:3:4:5, with any remainder going to the largest fractions."""
+    whole = sum(LEVELS)
+    by_fraction = sorted(LEVELS, key=lambda level: (size * level % whole, level), reverse=True)
+    spare = size - sum(size * level // whole for level in LEVELS)
+    return {level: size * level // whole + (level in by_fraction[:spare]) for level in LEVELS}
+
+
+def without_flat(lab: Lab, samples: Sequence[Sample]) -> list[Sample]:
+    """The samples that `data.drop_flat` lets through."""
+    if not lab.recipe.data.drop_flat:
+        return list(samples)
+    ties = all_tie(lab, [(sample.state, sample.seed) for sample in samples])
+    return [sample for sample, tie in zip(samples, ties, strict=True) if not tie]
+
+
+def _calibrate(lab: Lab, player: str) -> Levels:
+    ranks: dict[str, Rank] = {}
+    for waves, wave in enumerate(_waves(lab, "calibration", player, drop_flat=False), 1):
+        ranks.update((found.text, found.rank) for found in wave)
+        if len(ranks) >= CALIBRATION_BOARDS or waves == BARREN_WAVES:
+            break
+    if not ranks:
+        raise UserError("game: its first state has no legal action, so there are no boards.")
+    return Levels.calibrated(ranks.values())
+
+
+def _sample(lab: Lab, split: str, player: str, levels: Levels, taken: Set[str]) -> list[Sample]:
+    size: int = getattr(lab.recipe.data, split)
+    drop_flat = split == "train" and lab.recipe.data.drop_flat
+    wanted = quotas(size)
+    pools: dict[int, dict[str, _Found]] = {level: {} for level in LEVELS}
+    gathered = barren = 0
+    with progress(f"Boards to {split} on", OVERSAMPLING * size) as advance:
+        for wave in _waves(lab, split, player, drop_flat):
+            short = [level for level in LEVELS if len(pools[level]) < wanted[level]]
+            if barren == BARREN_WAVES or (not short and gathered >= OVERSAMPLING * size):
+                break
+            barren, before = barren + 1, gathered
+            for found in wave:
+                level = levels.of(found.rank)
+                if found.text not in taken and pools[level].setdefault(found.text, found) is found:
+                    gathered += 1
+                    barren = 0 if level in short or not short else barren
+            advance(gathered - before)
+    if short:
+        way_out = ", or turn off data.drop_flat" if drop_flat else ""
+        raise UserError(
+            f"data.{split}: too few distinct boards. {size:,} need {wanted[short[0]]:,} of level {short[0]}, and "
+            f"play by {player} found {len(pools[short[0]]):,}. Ask for fewer{way_out}."
+        )
+    rng = random.Random(luck(lab.recipe.seed, split, "sample"))
+    samples = [
+        Sample(lab.game.decode(json.loads(found.text)), level, board_seed(lab, found.text), found.game)
+        for level in LEVELS
+        for found in rng.sample(list(pools[level].values()), wanted[level])
+    ]
+    rng.shuffle(samples)
+    return samples
+
+
+def _waves(lab: Lab, purpose: str, player: str, drop_flat: bool) -> Iterator[list[_Found]]:
+    work = partial(_find, lab, player, drop_flat)
+    threads = has_bulk_play(lab, player)
+    for start in count(0, GAMES_A_WAVE):
+        chunks = chunked(game_seeds(lab.recipe.seed, purpose, GAMES_A_WAVE, start), GAMES_A_CHUNK)
+        yield [found for chunk in each(work, chunks, threads=threads) for found in chunk]
+
+
+def _find(lab: Lab, player: str, drop_flat: bool, seeds: Sequence[int]) -> list[_Found]:
+    picked: list[tuple[Any, _Found]] = []
+    for seed, episode in zip(seeds, episodes(lab, player, seeds), strict=True):
+        moves = len(episode.states) - 1
+        keep = min(moves, max(LEAST_BOARDS_A_GAME, moves // MOVES_A_BOARD))
+        for index in random.Random(seed).sample(range(moves), keep):
+            state = episode.states[index]
+            text = state_text(lab.game, state)
+            picked.append((state, _Found(text, rank_of(lab.game, state, text), seed)))
+    if drop_flat:
+        ties = all_tie(lab, [(state, board_seed(lab, found.text)) for state, found in picked])
+        picked = [pair for pair, tie in zip(picked, ties, strict=True) if not tie]
+    return [found for _, found in picked]
+
+
+def _from_file(lab: Lab, path: Path, levels: Levels) -> list[Sample]:
+    """A user's boards are drawn as they come, with no quota by level."""
+    states = dict.fromkeys(state for _, state, _ in read_states(lab.game, path) if lab.game.legal(state))
+    samples = without_flat(lab, [levels.sample(lab, state) for state in states])
+    size = lab.recipe.data.train
+    if len(samples) < size:
+        kind = "distinct boards with a legal move" + (" that are not flat" * lab.recipe.data.drop_flat)
+        raise UserError(f"data.train: asks for {size:,} boards, and {path} has {len(samples):,} {kind}.")
+    return random.Random(luck(lab.recipe.seed, "file")).sample(samples, size)
+
+
+def _texts(lab: Lab, samples: Sequence[Sample]) -> set[str]:
+    return {state_text(lab.game, sample.state) for sample in samples}

@@ -1,0 +1,16 @@
+"""The `rewardlab` command. Each command parses, calls one library function, and prints."""
+
+import sys
+
+from rewardlab.cli.commands import app
+from rewardlab.errors import RewardlabError, UserError
+
+
+def main() -> None:
+    try:
+        app(prog_name="rewardlab")
+    except (RewardlabError, OSError) as error:
+        from rewardlab.terminal import note
+
+        note(str(error), "red")
+        sys.exit(2 if isinstance(error, UserError) else 1)

@@ -1,0 +1,138 @@
+"""Results on standard output. Everything is printed as text, never as markup."""
+
+import json
+import time
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from rich import box
+from rich.console import Console
+from rich.live import Live
+from rich.table import Table
+from rich.text import Text
+
+from rewardlab import tables
+from rewardlab.recipe.yaml_text import dump_yaml
+from rewardlab.tables import Result
+from rewardlab.terminal import printable
+
+if TYPE_CHECKING:
+    from rewardlab.evaluation import Frame
+
+console = Console(markup=False, emoji=False, highlight=False)
+
+_SECONDS_A_MOVE = 0.15
+
+
+def say(text: str, style: str = "") -> None:
+    console.print(printable(text), style=style, soft_wrap=True)
+
+
+def table(*shown: tables.Table) -> None:
+    for source in shown:
+        grid = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+        for column in source.columns:
+            grid.add_column(Text(printable(column)), overflow="fold")
+        for row in source.rows:
+            grid.add_row(*(Text(printable(cell)) for cell in row))
+        say(source.title, "bold")
+        console.print(grid)
+        say(f"{source.note}\n" if source.note else "", "dim")
+
+
+def plugins(listing: Result) -> None:
+    for section in ("games", "renderers", "rewards"):
+        rows = [[item["name"], item["game"] or "", item["help"].partition("\n")[0]] for item in listing[section]]
+        table(tables.Table(section.title(), ["name", "only for", "help"], rows))
+    _broken(listing)
+
+
+def plugin_details(listing: Result) -> None:
+    for item in listing["games"] + listing["renderers"] + listing["rewards"]:
+        game = f" for {item['game']}" if item["game"] else ""
+        say(f"{item['name']}: a {item['kind']}{game}, from {item['distribution']} {item['version']}", "bold")
+        say(f"\n{item['help']}\n")
+        rows = [[name, json.dumps(option["default"]) if "default" in option else "(required)", _allowed(option)] for name, option in item["options"].items()]
+        if rows:
+            table(tables.Table("Options", ["name", "default", "allowed"], rows))
+    _broken(listing)
+
+
+def _allowed(option: Result) -> str:
+    kind = " or ".join(map(str, option.get("enum", ()))) or option.get("type", "")
+    items = f" of {_allowed(option['items'])}" if "items" in option else ""
+    return kind + items + "".join(f", {key} {option[key]}" for key in ("minimum", "maximum") if key in option)
+
+
+def _broken(listing: Result) -> None:
+    for item in listing["broken"]:
+        say(f"Broken: {item['name']} from {item['distribution']}: {item['error']}", "red")
+
+
+def new_plugin(folder: Path) -> None:
+    say(f"Wrote {folder}/. Next:\n\n  cd {folder}\n  pip install -e .\n  pytest\n  rewardlab audit recipe.yaml")
+
+
+def recipe(data: Result) -> None:
+    if data["train"]["response"] == "choice":
+        say(f"# {tables.CHOICE_NOTE}")
+    say(dump_yaml(data).rstrip())
+
+
+def checks(results: list[Result]) -> None:
+    failed = [result for result in results if result["failure"]]
+    for result in failed:
+        say(f"FAILED {result['check']}", "bold red")
+        say(f"{result['failure']}\n")
+    say(f"{len(results) - len(failed)} checks passed, {len(failed)} failed.")
+
+
+def audits(results: list[Result]) -> None:
+    for result in results:
+        table(*tables.audit_tables(result))
+        say(f"{result['name']}: findings", "bold")
+        for finding in result["findings"]:
+            say(f"- {finding}", "red" if finding.startswith("Hack") else "")
+        say("")
+    if len(results) > 1:
+        table(tables.audit_comparison(results))
+
+
+def rehearsal(result: Result) -> None:
+    table(tables.rehearsal_table(result))
+
+
+def run(summary: Result) -> None:
+    table(tables.run_table(Path(summary["folder"]).name, summary))
+    say(f"The adapter, the log of moves and the summary are in {summary['folder']}/.")
+
+
+def evaluation(result: Result) -> None:
+    table(*tables.evaluation_tables(result))
+
+
+def sweep(result: Result) -> None:
+    table(tables.sweep_table(result))
+    for cell in result["failed"]:
+        say(f"Failed: {cell['variant']}, seed {cell['seed']}: {cell['error']}", "red")
+    say(f"{result['conclusion']}\nresults.csv and results.json are in {result['folder']}/.")
+
+
+def live(frames: Iterable["Frame"]) -> None:
+    """Redraw in place on a terminal, and print move after move anywhere else."""
+    if not console.is_terminal:
+        for frame in frames:
+            console.print(_side_by_side(frame), "")
+        return
+    with Live(console=console, auto_refresh=False, redirect_stderr=False) as screen:
+        for frame in frames:
+            screen.update(_side_by_side(frame), refresh=True)
+            time.sleep(_SECONDS_A_MOVE)
+
+
+def _side_by_side(frame: "Frame") -> Any:
+    grid = Table.grid(padding=(0, 4))
+    grid.add_column(no_wrap=True)
+    grid.add_row(Text(printable(frame.board)), Text(printable("\n".join(frame.caption))))
+    return grid

@@ -1,0 +1,33 @@
+"""The errors that the command prints as one message, without a traceback."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class RewardlabError(Exception):
+    """A failure with a message that says it all. The command exits with 1."""
+
+
+class UserError(RewardlabError):
+    """A fault in the user's input. The command exits with 2."""
+
+
+class PluginError(UserError):
+    """A plugin raised, or returned something that it may not."""
+
+
+def did_you_mean(word: object, choices: Iterable[str]) -> str:
+    """A suggestion to append to a message, or nothing if no choice is close."""
+    close = get_close_matches(str(word), list(choices), n=1)
+    return f" Did you mean {close[0]}?" if close else ""
+
+
+def describe(error: BaseException) -> str:
+    """An exception on one line."""
+    return f"{type(error).__name__}: {' '.join(str(error).split())}"
+
+
+def excerpt(value: object, limit: int = 200) -> str:
+    """A quoted value that is safe to print and short enough to read."""
+    text = repr(value)
+    return text if len(text) <= limit else f"{text[:limit]}…"

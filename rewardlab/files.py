@@ -1,0 +1,102 @@
+"""Reading users' files and writing ours, with errors that name the place."""
+
+import json
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from rewardlab.errors import UserError
+
+MAX_LINE_CHARACTERS = 2_000_000
+
+
+def read_json_lines(path: Path) -> Iterator[tuple[str, dict[str, Any]]]:
+    """Each object of a JSON Lines file, after its place (`file: line 3`). Blank lines are skipped."""
+    try:
+        with path.open(encoding="utf-8-sig") as file:
+            for number, line in enumerate(iter(lambda: file.readline(MAX_LINE_CHARACTERS + 1), ""), 1):
+                if line.strip():
+                    place = f"{path}: line {number}"
+                    yield place, _parse_line(line, place)
+    except UnicodeDecodeError:
+        raise UserError(f"{path}: not UTF-8 text. Save it as UTF-8.") from None
+    except OSError as error:
+        raise UserError(f"{path}: cannot be read: {error.strerror}.") from None
+
+
+def _parse_line(line: str, place: str) -> dict[str, Any]:
+    if len(line) > MAX_LINE_CHARACTERS:
+        raise UserError(f"{place}: longer than the limit of {MAX_LINE_CHARACTERS:,} characters.")
+    try:
+        row = json.loads(line, object_pairs_hook=_without_repeats)
+    except (ValueError, RecursionError) as error:
+        cause = f"{error.msg} at column {error.colno}" if isinstance(error, json.JSONDecodeError) else error
+        raise UserError(f"{place}: bad JSON: {cause}. Each line must be one whole object.") from None
+    if not isinstance(row, dict):
+        raise UserError(f"{place}: each line must be one JSON object, not a {type(row).__name__}.")
+    return row
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    row = dict(pairs)
+    if len(row) < len(pairs):
+        raise ValueError("a key is repeated")
+    return row
+
+
+def make_folder(path: Path) -> None:
+    """Create a folder if it is missing, and make sure that it can be written."""
+    try:
+        path.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=path).close()
+    except OSError as error:
+        raise UserError(f"{path}: cannot write a folder there: {error.strerror}.") from None
+
+
+def make_empty_folder(path: Path) -> None:
+    make_folder(path)
+    if any(path.iterdir()):
+        raise UserError(f"{path}: the folder is not empty, and nothing is overwritten. Choose another.")
+
+
+def check_new_file(path: Path, suffix: str, *, force: bool) -> None:
+    """Refuse an output file before the work that fills it."""
+    if path.suffix.lower() != suffix or path.is_dir():
+        raise UserError(f"{path}: the output must be a file whose name ends in {suffix}.")
+    if path.exists() and not force:
+        raise UserError(f"{path}: the file exists. Choose another, or replace it with --force.")
+    make_folder(path.parent)
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """A draft that becomes `path` once it is whole, so that a kill or a full disk leaves no half file."""
+    draft = path.with_name(f".{path.name}.draft")
+    yield draft
+    draft.replace(path)
+
+
+def write_text(path: Path, text: str) -> None:
+    with replacing(path) as draft:
+        draft.write_text(text, encoding="utf-8", errors="backslashreplace")
+
+
+def write_json(path: Path, data: object) -> None:
+    write_text(path, json.dumps(data, indent=2) + "\n")
+
+
+def read_json(path: Path, newest_format: int) -> dict[str, Any]:
+    """One of our JSON files, unless it is damaged or a later release wrote it."""
+    try:
+        data: dict[str, Any] = json.loads(path.read_bytes())
+        check_format(path, data["format"], newest_format)
+    except (OSError, ValueError, KeyError, TypeError) as error:
+        raise UserError(f"{path}: not a file that rewardlab wrote, or a damaged one ({error}).") from None
+    return data
+
+
+def check_format(path: Path, found: int, newest: int) -> None:
+    if found > newest:
+        raise UserError(f"{path}: has format {found}, and this rewardlab reads up to {newest}. Upgrade it.")

@@ -1,0 +1,53 @@
+"""Work spread over the cores. Results never depend on how many there are."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, TypeVar
+
+from joblib import Parallel, cpu_count, delayed
+
+from rewardlab.errors import UserError
+from rewardlab.terminal import progress
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+WORKERS_VARIABLE = "REWARDLAB_WORKERS"
+
+
+def workers() -> int:
+    setting = os.getenv(WORKERS_VARIABLE) or str(cpu_count())
+    if not setting.isdecimal() or int(setting) < 1:
+        raise UserError(f"{WORKERS_VARIABLE} must be a whole number from 1 up, not {setting!r}.")
+    return int(setting)
+
+
+def chunked(items: Sequence[Item], size: int) -> list[Sequence[Item]]:
+    return [items[start : start + size] for start in range(0, len(items), size)]
+
+
+def each(
+    work: Callable[[Item], Result], items: Sequence[Item], *, threads: bool = False, jobs: int | None = None
+) -> Iterator[Result]:
+    """`work(item)` for each item, in order. Use threads for work that releases the GIL."""
+    count = (jobs or workers()) if len(items) > 1 else 1
+    pool = Parallel(count, prefer="threads" if threads else "processes", return_as="generator", batch_size=1)
+    results: Iterator[Result] = pool(delayed(work)(item) for item in items)
+    return results
+
+
+def in_chunks(
+    work: Callable[[Sequence[Any]], Iterable[Result]],
+    items: Sequence[Any],
+    size: int,
+    label: str,
+    *,
+    threads: bool = False,
+) -> list[Result]:
+    """Run `work` on chunks of the items under a progress bar, and join what it returns."""
+    chunks, results = chunked(items, size), list[Result]()
+    with progress(label, len(items)) as advance:
+        for chunk, result in zip(chunks, each(work, chunks, threads=threads), strict=True):
+            results += result
+            advance(len(chunk))
+    return results

@@ -1,0 +1,45 @@
+"""The JSON Schema of a recipe file as people write it, short forms and installed plugins included."""
+
+from typing import Any
+
+from rewardlab.recipe.schema import Recipe, Section
+from rewardlab.registry import Plugin, discover
+
+
+def recipe_schema() -> dict[str, Any]:
+    """A schema for editors. Labels that it does not know pass, as local plugins may offer them."""
+    schema = Recipe.model_json_schema()
+    keys, plugins = schema["properties"], discover().plugins
+    schema["$schema"] = "https://json-schema.org/draft/2020-12/schema"
+    schema["anyOf"] = [{"required": ["extends"]}, {"required": schema.pop("required")}]
+    keys["extends"] = {"type": "string", "description": "A parent recipe: a file, or a shipped name."}
+    keys["plugins"]["type"] = ["array", "string"]
+    schema["$defs"]["Use"]["properties"]["use"] = {"type": ["string", "integer"]}
+    for kind in ("game", "renderer"):
+        names = [plugin.name for plugin in plugins if plugin.kind == kind]
+        short = {"type": ["string", "integer"], "examples": names}
+        keys[kind] = {"description": keys[kind]["description"], "anyOf": [short, {"$ref": "#/$defs/Use"}]}
+    for name, field in Recipe.model_fields.items():
+        if isinstance(field.default, Section):
+            keys[name] = {"anyOf": [keys[name], {"type": "null"}]}
+    term = schema["$defs"]["Term"] | {"type": ["object", "null"]}
+    keys["rewards"]["additionalProperties"] = term
+    keys["rewards"]["properties"] = {
+        plugin.name: _term_schema(term, plugin, schema["$defs"]) for plugin in plugins if plugin.kind == "reward"
+    }
+    return schema
+
+
+def _term_schema(term: dict[str, Any], plugin: Plugin, definitions: dict[str, Any]) -> dict[str, Any]:
+    options = plugin.options.model_json_schema()
+    definitions.update(options.get("$defs", {}))
+    return term | {
+        "description": plugin.help,
+        "properties": term["properties"] | options["properties"],
+        # With `use` or `trl`, the label may stand for another reward with other options.
+        "anyOf": [
+            {"required": ["use"]},
+            {"required": ["trl"]},
+            {"propertyNames": {"enum": ["weight", *options["properties"]]}},
+        ],
+    }

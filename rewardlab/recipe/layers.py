@@ -1,0 +1,112 @@
+"""A recipe is layers of plain data: its parents, its own file, and then each override."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from rewardlab.errors import UserError
+from rewardlab.recipe.schema import Recipe, Section, Train, names_a_file
+from rewardlab.recipe.yaml_text import parse_yaml
+
+Layer = dict[str, Any]
+
+_SECTIONS = [name for name, field in Recipe.model_fields.items() if isinstance(field.default, Section)]
+
+
+def spelt_out(layer: Layer, folder: Path) -> Layer:
+    """The layer without its short forms, and with its paths anchored at `folder`."""
+    layer = {key: value for key, value in layer.items() if value is not None or key not in _SECTIONS}
+    for key in ("game", "renderer"):
+        if isinstance(layer.get(key), str | int):
+            layer[key] = {"use": str(layer[key])}
+    if isinstance(layer.get("plugins"), str):
+        layer["plugins"] = [layer["plugins"]]
+    if isinstance(layer.get("rewards"), dict):
+        layer["rewards"] = {label: {} if term is None else term for label, term in layer["rewards"].items()}
+    if isinstance(layer.get("train"), dict):
+        layer["train"] = _spelt_out_train(layer["train"])
+    return with_paths(layer, lambda path: str((folder / Path(path).expanduser()).resolve()))
+
+
+def with_paths(layer: Layer, change: Callable[[str], str]) -> Layer:
+    """The layer with `change` applied to each file that it names."""
+    layer = merged({}, layer)
+    if isinstance(layer.get("plugins"), list):
+        layer["plugins"] = [change(str(path)) for path in layer["plugins"]]
+    data = layer.get("data")
+    if isinstance(data, dict) and isinstance(data.get("source"), str) and names_a_file(data["source"]):
+        data["source"] = change(data["source"])
+    for term in layer["rewards"].values() if isinstance(layer.get("rewards"), dict) else ():
+        if isinstance(term, dict) and isinstance(term.get("trl"), str):
+            source, _, function = term["trl"].rpartition(":")
+            if source.endswith(".py"):
+                term["trl"] = f"{change(source)}:{function}"
+    return layer
+
+
+def parse_override(text: str) -> Layer:
+    """`a.b=1` as `{"a": {"b": 1}}`."""
+    key, equals, value = text.partition("=")
+    path = key.strip().split(".")
+    if not equals or not all(path):
+        raise UserError(f"{text}: an override is KEY=VALUE, such as train.steps=5.")
+    layer: Any
+    if path[0] == "prompt" and len(path) == 2 and value != "null" and not value.startswith(("'", '"')):
+        layer = value  # Prose, whose colons and braces are not YAML's.
+    else:
+        layer = parse_yaml(value, key)
+    for step in reversed(path):
+        layer = {step: layer}
+    return dict(layer)
+
+
+def stacked(lower: Layer, upper: Layer, *, whole_rewards: bool) -> Layer:
+    """`upper` over `lower`. What belongs to one plugin or model does not pass to another."""
+    lower = merged({}, lower)
+    if whole_rewards and "rewards" in upper:
+        lower.pop("rewards", None)
+    if _changes(lower, upper, "game", "use"):
+        lower.pop("renderer", None)
+    for key in ("game", "renderer"):
+        if _changes(lower, upper, key, "use"):
+            del lower[key]
+    if _changes(lower, upper, "model", "name"):
+        lower["model"].pop("gpu_memory_gb", None)
+    result = merged(lower, upper)
+    if isinstance(lower.get("plugins"), list) and isinstance(upper.get("plugins"), list):
+        result["plugins"] = list(dict.fromkeys(lower["plugins"] + upper["plugins"]))
+    return result
+
+
+def merged(lower: Any, upper: Any) -> Any:
+    if not isinstance(upper, dict):
+        return upper
+    base = lower if isinstance(lower, dict) else {}
+    return base | {key: merged(base.get(key), value) for key, value in upper.items()}
+
+
+def flattened(layer: Layer, prefix: str = "") -> dict[str, Any]:
+    """Values by dotted key."""
+    flat = {}
+    for key, value in layer.items():
+        if isinstance(value, dict):
+            flat.update(flattened(value, f"{prefix}{key}."))
+        else:
+            flat[prefix + key] = value
+    return flat
+
+
+def _changes(lower: Layer, upper: Layer, section: str, key: str) -> bool:
+    old, new = (layer[section].get(key) if isinstance(layer.get(section), dict) else None for layer in (lower, upper))
+    return None not in (old, new) and str(old) != str(new)
+
+
+def _spelt_out_train(train: Layer) -> Layer:
+    """Settings that `train` knows by TRL's name may be written under `train.trl` too."""
+    passed = train.get("trl")
+    if not isinstance(passed, dict):
+        return {key: value for key, value in train.items() if key != "trl" or value is not None}
+    known = {key: value for key, value in passed.items() if key in Train.model_fields}
+    if twice := known.keys() & train.keys():
+        raise UserError(f"train.{min(twice)}: it is set under train.trl too. Keep one.")
+    return train | known | {"trl": {key: value for key, value in passed.items() if key not in known}}

@@ -1,0 +1,237 @@
+"""Every key of a recipe. The docstrings become the JSON Schema's help and docs/recipes.md's tables."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+
+OWN_PLAY = "own_play"
+
+
+def _not_a_flag(value: object) -> object:
+    if isinstance(value, bool):
+        raise ValueError("must be a number, not true or false")
+    return value
+
+
+Number = Annotated[float, BeforeValidator(_not_a_flag)]
+Whole = Annotated[int, BeforeValidator(_not_a_flag)]
+Count = Annotated[int, Field(ge=1, le=1_000_000), BeforeValidator(_not_a_flag)]
+Rate = Annotated[float, Field(gt=0), BeforeValidator(_not_a_flag)]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(
+        extra="forbid",
+        frozen=True,
+        allow_inf_nan=False,
+        coerce_numbers_to_str=True,
+        use_attribute_docstrings=True,
+    )
+
+
+class Use(Section):
+    """A plugin's name, beside its options."""
+
+    model_config = ConfigDict(extra="allow")
+
+    use: str | None = None
+    """The plugin's name."""
+
+    @property
+    def options(self) -> dict[str, Any]:
+        return self.model_extra or {}
+
+
+class Term(Use):
+    """One reward of the sum. Its label is the plugin's name unless `use` or `trl` is given."""
+
+    weight: Number = 1.0
+    """What the raw value is multiplied by."""
+    trl: str | None = None
+    """A TRL-style reward function in place of a plugin: `file.py:function` or `module:function`."""
+
+
+class Prompt(Section):
+    system: str | None = (
+        "Think inside <think></think>, then name one action inside <answer></answer>. "
+        "The actions are: {actions}."
+    )
+    """The system message, or null for none. `{rules}` and `{actions}` are filled in from the game."""
+    user: str = "{rules}\n{board}\nWhat is the best move?"
+    """The user message. The board goes at `{board}`, or else first."""
+
+
+class Data(Section):
+    train: Count = 2000
+    """Training boards."""
+    test: Count = 512
+    """Held-out boards. They always come from random play, and are never filtered."""
+    drop_flat: bool = False
+    """Leave out training boards on which all actions earn the same."""
+    source: str = "random"
+    """Whose boards to train on: `random`, one of the game's baselines, `own_play`, or a `.jsonl` file."""
+    round_steps: Count = 50
+    """With `own_play`, the steps that `run` takes before the model plays for fresh boards."""
+
+    @property
+    def file(self) -> Path | None:
+        return Path(self.source) if names_a_file(self.source) else None
+
+
+def names_a_file(source: str) -> bool:
+    return bool(Path(source).suffix)
+
+
+class Lora(Section):
+    rank: Count = 16
+    """LoRA's rank."""
+    alpha: Count = 32
+    """LoRA's alpha."""
+    targets: tuple[str, ...] = Field(
+        ("q_proj", "k_proj", "v_proj", "o_proj", "gate_proj", "up_proj", "down_proj"), min_length=1
+    )
+    """The language model's layers that get adapters."""
+
+
+class Model(Section):
+    name: str = Field("HuggingFaceTB/SmolVLM-256M-Instruct", min_length=1)
+    """A model on the Hugging Face Hub, or a folder."""
+    dtype: Literal["auto", "float32", "bfloat16"] = "auto"
+    """`auto` is bfloat16 on a GPU that has it, and float32 elsewhere."""
+    load_in_4bit: bool = False
+    """Hold the language model's weights in bitsandbytes NF4."""
+    freeze_tower: bool = True
+    """If false, every linear layer of the vision tower and its connector gets an adapter too."""
+    min_pixels: Annotated[Whole, Field(ge=1)] | None = None
+    """The least area that an image is scaled to, for Qwen-VL models."""
+    max_pixels: Annotated[Whole, Field(ge=1)] | None = None
+    """The greatest area that an image is scaled to, for Qwen-VL and SmolVLM models."""
+    gpu_memory_gb: Rate | None = None
+    """Refuse to start without a GPU this large. Changing `name` drops it."""
+    lora: Lora = Lora()
+
+
+class Warmup(Section):
+    steps: Whole = Field(0, ge=0, le=100_000)
+    """Supervised steps that teach the reply format before GRPO. Their answers are uniformly random."""
+    batch_size: Count = 4
+    """Boards in each warm-up step."""
+    learning_rate: Rate = 5e-4
+    """The warm-up's learning rate."""
+
+
+class Train(Section):
+    response: Literal["think", "choice"] = "think"
+    """`think` generates reasoning and answer. `choice` prefills up to the answer and draws one action."""
+    steps: Count = 250
+    """Optimizer steps."""
+    save_every: Count = 25
+    """Steps between checkpoints, rounded up to whole generation batches."""
+    learning_rate: Rate = 2e-4
+    """The learning rate."""
+    lr_scheduler_type: Literal["constant", "constant_with_warmup", "linear", "cosine"] = "constant"
+    """How the learning rate changes."""
+    optim: str = "adamw_torch_fused"
+    """One of the optimizers of Transformers."""
+    num_generations: Whole = Field(8, ge=2, le=1024)
+    """Replies to each board: the size of a group."""
+    per_device_train_batch_size: Count | None = None
+    """Replies in one forward and backward pass. Null is one group."""
+    gradient_accumulation_steps: Count = 1
+    """Passes in one optimizer step."""
+    steps_per_generation: Count | None = None
+    """Passes whose replies are generated together. Null is one optimizer step's."""
+    num_iterations: Count = 1
+    """Times that each generated batch is trained on."""
+    scale_rewards: Literal["group", "batch", "none"] = "group"
+    """Whose standard deviation divides the advantages."""
+    multi_objective_aggregation: Literal["sum_then_normalize", "normalize_then_sum"] = "sum_then_normalize"
+    """`normalize_then_sum` standardises each term first, and ignores `scale_rewards`."""
+    loss_type: Literal["dapo", "grpo", "bnpo", "dr_grpo", "cispo", "sapo", "luspo", "vespo"] = "dapo"
+    """TRL's loss."""
+    beta: Number = Field(0.0, ge=0)
+    """The weight of the KL term. Its reference is the model as GRPO found it."""
+    entropy_coef: Number = Field(0.0, ge=0)
+    """The weight of the entropy bonus."""
+    temperature: Rate = 1.0
+    """The sampling temperature."""
+    top_k: Whole = Field(0, ge=0)
+    """Under `think`, sample from this many tokens. 0 is all."""
+    top_p: Number = Field(1.0, gt=0, le=1)
+    """Under `think`, sample from this much of the probability."""
+    max_prompt_length: Count = 4096
+    """Longer prompts, image tokens included, are refused and never cut."""
+    max_completion_length: Whole = Field(256, ge=1, le=16_384)
+    """The most tokens in a reply under `think`."""
+    share_work: bool = True
+    """Compute what a group's replies have in common once. If false, take TRL's stock path."""
+    warmup: Warmup = Warmup()
+    trl: dict[str, Any] = {}
+    """Further settings of TRL's `GRPOConfig`, such as `report_to` or `use_vllm`."""
+
+    @property
+    def scaling(self) -> str:
+        """The one setting that decides how advantages are scaled."""
+        per_term = self.multi_objective_aggregation == "normalize_then_sum"
+        return self.multi_objective_aggregation if per_term else self.scale_rewards
+
+    @property
+    def batch_size(self) -> int:
+        return self.per_device_train_batch_size or self.num_generations
+
+    @property
+    def passes_per_generation(self) -> int:
+        return self.steps_per_generation or self.gradient_accumulation_steps
+
+
+class Audit(Section):
+    games: Whole = Field(1000, ge=2, le=1_000_000)
+    """Full games for the follower and for each baseline."""
+    baseline_moves: Count = 400_000
+    """A baseline stops early once it has made this many moves, so that a strong one stays quick."""
+
+
+class Rehearse(Section):
+    seeds: Whole = Field(3, ge=1, le=100)
+    """Independent learners."""
+    steps: Count = 1000
+    """Updates of each learner."""
+    boards_per_step: Whole = Field(128, ge=1, le=65_536)
+    """Groups in each update."""
+    learning_rate: Rate = 0.1
+    """The table policy's AdaGrad rate."""
+    entropy_coef: Number = Field(0.1, ge=0)
+    """The weight of the table policy's entropy bonus."""
+    games: Whole = Field(200, ge=2, le=100_000)
+    """Full games that each learner plays at the end."""
+
+
+class Recipe(Section):
+    """A game, its rewards, and how to train on them."""
+
+    name: str = "recipe"
+    """Shown in tables and used for the run folder. By default the file's name; never inherited."""
+    plugins: tuple[Path, ...] = ()
+    """Local plugin files, relative to the recipe and added to the parent's. They run as code."""
+    seed: Whole = Field(0, ge=0, lt=2**32)
+    """Decides boards, luck, sampling and the adapter's first weights."""
+    game: Use
+    """A game's name, or `{use: name, option: value}`."""
+    renderer: Use = Use()
+    """A renderer's name, or `{use: name, option: value}`. By default the game's own."""
+    prompt: Prompt = Prompt()
+    rewards: dict[str, Term] = Field(min_length=1)
+    """The terms of the reward, by label. They replace the parent's whole."""
+    data: Data = Data()
+    model: Model = Model()
+    train: Train = Train()
+    audit: Audit = Audit()
+    rehearse: Rehearse = Rehearse()
+
+    def to_data(self) -> dict[str, Any]:
+        """The recipe as JSON data, which loads back as the same recipe."""
+        data = self.model_dump(mode="json")
+        for term in data["rewards"].values():
+            del term["use" if term["trl"] else "trl"]
+        return data

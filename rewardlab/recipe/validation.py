@@ -1,0 +1,46 @@
+"""Errors that name the place, the cause and the way out."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ValidationError
+
+from rewardlab.errors import UserError, did_you_mean, excerpt
+
+Validated = TypeVar("Validated", bound=BaseModel)
+
+
+@contextmanager
+def at(place: str) -> Iterator[None]:
+    """Put `place` before any user's fault found inside."""
+    try:
+        yield
+    except UserError as error:
+        raise type(error)(f"{place}: {error}") from error.__cause__
+
+
+def validated(model: type[Validated], data: object, prefix: str = "") -> Validated:
+    try:
+        return model.model_validate(data)
+    except ValidationError as error:
+        # A misspelt key also shows as a missing one, and the misspelling is the cause.
+        fault = min(error.errors(), key=lambda fault: fault["type"] != "extra_forbidden")
+        key = ".".join(str(step) for step in (prefix, *fault["loc"]) if step != "")
+        raise UserError(f"{key}: {_explain(model, fault)}") from None
+
+
+def _explain(model: type[BaseModel], fault: Mapping[str, Any]) -> str:
+    if fault["type"] == "missing":
+        return "is required."
+    if fault["type"] in ("model_type", "dict_type"):
+        example = ", such as {weight: 2}" if len(fault["loc"]) == 2 and fault["loc"][0] == "rewards" else ""
+        return f"must be a mapping of `key: value`{example}, not {excerpt(fault['input'], 60)}."
+    if fault["type"] != "extra_forbidden":
+        return f"{fault['msg'].removeprefix('Value error, ')} (got {excerpt(fault['input'], 60)})."
+    section: Any = model
+    for step in fault["loc"][:-1]:
+        section = getattr(getattr(section, "model_fields", {}).get(step), "annotation", None)
+    keys = [field.alias or name for name, field in getattr(section, "model_fields", {}).items()]
+    listing = f" Keys here: {', '.join(keys)}." if keys else " Options are keyword-only parameters."
+    return f"no such key.{did_you_mean(fault['loc'][-1], keys) or listing}"

@@ -1,0 +1,69 @@
+"""YAML in and out, within limits."""
+
+import io
+import warnings
+from pathlib import Path
+from typing import Any
+
+from ruamel.yaml import YAML, YAMLError
+from ruamel.yaml.error import MarkedYAMLError
+
+from rewardlab.errors import UserError
+
+MAX_BYTES = 65_536
+MAX_VALUES = 10_000
+MAX_DEPTH = 20
+
+
+def read_yaml(path: Path) -> dict[str, Any]:
+    try:
+        with path.open("rb") as file:
+            content = file.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise UserError(f"{path}: cannot be read: {error.strerror}.") from None
+    data = parse_yaml(content, str(path))
+    if not isinstance(data, dict):
+        raise UserError(f"{path}: must hold `key: value` lines, with a space after each colon.")
+    return data
+
+
+def parse_yaml(content: bytes | str, place: str) -> Any:
+    if len(content) > MAX_BYTES:
+        raise UserError(f"{place}: larger than the limit of {MAX_BYTES:,} bytes.")
+    yaml = YAML(typ="safe", pure=True)
+    yaml.max_depth = MAX_DEPTH
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return _plain(yaml.load(content))
+    except MarkedYAMLError as error:
+        line = f"line {error.problem_mark.line + 1}: " if error.problem_mark else ""
+        problem = str(error.problem).partition(" with value")[0]
+        hint = " Indent with spaces, not tabs." if "\\t" in problem else ""
+        raise UserError(f"{place}: {line}{problem}.{hint}") from None
+    except YAMLError as error:
+        raise UserError(f"{place}: not UTF-8 text: {str(error).splitlines()[0]}.") from None
+    except (ValueError, TypeError, RecursionError) as error:
+        raise UserError(f"{place}: {error}.") from None
+
+
+def dump_yaml(data: object) -> str:
+    yaml, text = YAML(), io.StringIO()
+    yaml.width = 110
+    yaml.dump(data, text)
+    return text.getvalue()
+
+
+def _plain(data: Any) -> Any:
+    """A copy with text keys and no shared parts. Aliases can make a small file expand without end."""
+    budget = iter(range(MAX_VALUES))
+
+    def copy(value: Any, depth: int) -> Any:
+        if next(budget, None) is None or depth > MAX_DEPTH:
+            raise ValueError(f"expands past the limit of {MAX_VALUES:,} values or {MAX_DEPTH} levels")
+        if isinstance(value, dict):
+            return {str(key): copy(item, depth + 1) for key, item in value.items()}
+        if isinstance(value, list):
+            return [copy(item, depth + 1) for item in value]
+        return value
+
+    return copy(data, 0)

@@ -1,0 +1,85 @@
+"""One game, renderer or reward on offer."""
+
+import inspect
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from types import SimpleNamespace
+from typing import Any, Literal, get_type_hints
+
+from pydantic import BaseModel, ConfigDict, Field, create_model
+
+from rewardlab.api.game import Game
+
+Kind = Literal["game", "renderer", "reward"]
+KINDS: tuple[Kind, ...] = ("game", "renderer", "reward")
+
+_POSITIONAL = {"game": (), "renderer": ("game", "state", "seed"), "reward": ("turn",)}
+_RECIPE_KEYS = {"game": {"use"}, "renderer": {"use"}, "reward": {"use", "weight", "trl"}}
+
+
+@dataclass(frozen=True)
+class Plugin:
+    kind: Kind
+    name: str
+    target: Callable[..., Any]
+    distribution: str
+    version: str
+
+    @property
+    def help(self) -> str:
+        return inspect.cleandoc(self.target.__doc__ or "")
+
+    @property
+    def game(self) -> str | None:
+        """The one game that the plugin is for, if it says."""
+        return getattr(self.target, "rewardlab_game", None)
+
+    @cached_property
+    def options(self) -> type[BaseModel]:
+        """A model of the keyword-only parameters. Aliases let them have any name, even `schema`."""
+        fields: dict[str, Any] = {
+            f"option_{name}": (self._type_of(parameter), _field(parameter))
+            for name, parameter in inspect.signature(self.target).parameters.items()
+            if parameter.kind is parameter.KEYWORD_ONLY
+        }
+        config = ConfigDict(extra="forbid", allow_inf_nan=False)
+        return create_model(f"{self.name} options", __config__=config, **fields)
+
+    def verify(self) -> None:
+        """Raise TypeError if the plugin cannot be called as its kind is."""
+        if self.kind == "game" and not (isinstance(self.target, type) and issubclass(self.target, Game)):
+            raise TypeError("it must be a subclass of rewardlab.Game")
+        names = [str(field.alias) for field in self.options.model_fields.values()]
+        if taken := _RECIPE_KEYS[self.kind].intersection(names):
+            raise TypeError(f"its option {min(taken)} is a key of recipes: rename it")
+        try:
+            inspect.signature(self.target).bind(*_POSITIONAL[self.kind], **dict.fromkeys(names))
+        except TypeError:
+            signature = ", ".join([*_POSITIONAL[self.kind], "*", "options"])
+            raise TypeError(f"its parameters must be ({signature})") from None
+
+    def describe(self) -> dict[str, Any]:
+        schema = self.options.model_json_schema()
+        return {
+            "name": self.name,
+            "kind": self.kind,
+            "help": self.help,
+            "game": self.game,
+            "options": schema["properties"],
+            "distribution": self.distribution,
+            "version": self.version,
+        }
+
+    def _type_of(self, parameter: inspect.Parameter) -> Any:
+        if parameter.annotation is parameter.empty:
+            return Any
+        # One at a time, as the other annotations may name types that were imported for checkers only.
+        holder = SimpleNamespace(__annotations__={"option": parameter.annotation})
+        module = sys.modules.get(getattr(self.target, "__module__", ""))
+        return get_type_hints(holder, vars(module) if module else {}, include_extras=True)["option"]
+
+
+def _field(parameter: inspect.Parameter) -> Any:
+    return Field(... if parameter.default is parameter.empty else parameter.default, alias=parameter.name)

@@ -1,0 +1,43 @@
+"""Several learners in parallel, and what they agree on."""
+
+from statistics import fmean
+from typing import Any
+
+from rewardlab.parallel import each, workers
+from rewardlab.play import game_seeds, play_games, summarise
+from rewardlab.recipe import Recipe, build
+from rewardlab.recipe.validation import at
+from rewardlab.rehearse.learner import learn
+from rewardlab.scoring.measures import ci95
+
+FORMAT = 1
+CAVEAT = (
+    "A table policy reads the board exactly and trains on far more groups than a run does. "
+    "Its figures say what this reward can teach, and do not predict a language model's."
+)
+
+
+def rehearse(recipe: Recipe) -> dict[str, Any]:
+    """Train a learner for each of the seeds `seed`, `seed + 1` and so on, each on its own boards."""
+    count = recipe.rehearse.seeds
+    labs = [build(recipe.model_copy(update={"seed": (recipe.seed + index) % 2**32})) for index in range(count)]
+    # Three learners sharing two cores finish sooner than two and then one.
+    jobs = count if workers() < count < 2 * workers() and workers() > 1 else None
+    with at(recipe.name):
+        seeds = list(each(learn, labs, jobs=jobs))
+    gains = [seed["gain"] for seed in seeds if seed["gain"] is not None]
+    scores = [seed["mean_score"] for seed in seeds]
+    return {
+        "format": FORMAT,
+        "kind": "rehearse",
+        "name": recipe.name,
+        "scaling": recipe.train.scaling,
+        "seeds": seeds,
+        "gain": fmean(gains) if gains else None,
+        "gain_ci95": ci95(gains),
+        "mean_score": fmean(scores),
+        "ci95": ci95(scores),
+        "illegal_rate": fmean(seed["illegal_rate"] for seed in seeds),
+        "random": summarise(play_games(labs[0], "random", game_seeds(recipe.seed, "games", recipe.rehearse.games))),
+        "caveat": CAVEAT,
+    }

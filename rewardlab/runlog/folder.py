@@ -1,0 +1,171 @@
+"""Where a run keeps its files, and who may write there."""
+
+import filecmp
+import re
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from rewardlab.errors import RewardlabError, UserError, describe
+from rewardlab.files import make_folder, read_json, replacing, write_text
+from rewardlab.recipe import Recipe
+from rewardlab.recipe.layers import flattened, with_paths
+from rewardlab.recipe.yaml_text import dump_yaml, read_yaml
+from rewardlab.runlog.log import RunLog
+
+SUMMARY_FORMAT = 1
+_WHOLE = "whole"  # Written into a checkpoint last.
+# A resumed run may differ in these, as they do not touch what it learns.
+_FREE_KEYS = re.compile(r"name$|audit\.|rehearse\.|train\.save_every$|model\.gpu_memory_gb$")
+
+
+@dataclass(frozen=True)
+class RunFolder:
+    path: Path
+
+    @classmethod
+    def existing(cls, path: str | Path) -> "RunFolder":
+        folder = cls(Path(path))
+        if not folder.started:
+            raise UserError(f"{path}: not a run folder: it needs recipe.yaml and run.sqlite.")
+        return folder
+
+    @classmethod
+    def default(cls, name: str, *, resume: bool) -> "RunFolder":
+        """The first unused of runs/NAME, runs/NAME-2 and so on; or, to resume, the last used."""
+        stem = re.sub(r"[^\w.-]+", "-", name)
+        paths = [Path("runs", stem)]
+        while paths[-1].exists():
+            paths.append(Path("runs", f"{stem}-{len(paths) + 1}"))
+        return cls(paths[-2] if resume and len(paths) > 1 else paths[-1])
+
+    @property
+    def recipe_file(self) -> Path:
+        return self.path / "recipe.yaml"
+
+    @property
+    def log_file(self) -> Path:
+        return self.path / "run.sqlite"
+
+    @property
+    def summary_file(self) -> Path:
+        return self.path / "summary.json"
+
+    @property
+    def adapter(self) -> Path:
+        return self.path / "adapter"
+
+    @property
+    def checkpoints(self) -> Path:
+        return self.path / "checkpoints"
+
+    @property
+    def started(self) -> bool:
+        return self.recipe_file.is_file() and self.log_file.is_file()
+
+    def summary(self) -> dict[str, Any] | None:
+        """The results, once the run has finished."""
+        return read_json(self.summary_file, SUMMARY_FORMAT) if self.summary_file.exists() else None
+
+    @contextmanager
+    def claimed(self, recipe: Recipe, *, resume: bool) -> Iterator[None]:
+        """Hold the folder for this process alone. If the run never starts, no folder stays behind."""
+        created, lock_file = not self.path.exists(), self.path / ".lock"
+        make_folder(self.path)
+        used = [path for path in self.path.iterdir() if path != lock_file]
+        if used and not (self.recipe_file.is_file() and lock_file.exists()) and not self.started:
+            raise UserError(f"{self.path}: the folder is not empty, and nothing is overwritten. Choose another.")
+        lock = FileLock(lock_file)
+        try:
+            lock.acquire(blocking=False)
+        except Timeout:
+            raise UserError(f"{self.path}: another process is running in this folder.") from None
+        try:
+            if used and not resume:
+                raise UserError(f"{self.path}: it already holds a run. Add --resume, or choose another --out.")
+            if used:
+                self._check_unchanged(recipe)
+            yield
+        finally:
+            lock.release()
+            if created and not self.recipe_file.exists():
+                with suppress(OSError):
+                    lock_file.unlink(missing_ok=True)
+                    self.path.rmdir()
+
+    def start(self, recipe: Recipe) -> RunLog:
+        """Store the recipe, with copies of its local files so that the folder opens anywhere."""
+        data, copies = _portable(recipe)
+        write_text(self.recipe_file, dump_yaml(data))
+        for source, copy in copies.items():
+            make_folder((self.path / copy).parent)
+            with replacing(self.path / copy) as draft:
+                shutil.copyfile(source, draft)
+        return RunLog(self.log_file) if self.log_file.exists() else RunLog.create(self.log_file)
+
+    @contextmanager
+    def writing(self) -> Iterator[None]:
+        """Around writes alone. SQLite, torch and safetensors each have their own error for a full disk."""
+        try:
+            yield
+        except RewardlabError:
+            raise
+        except Exception as error:
+            raise RewardlabError(f"{self.path}: a write failed. Is the disk full? ({describe(error)})") from error
+
+    def check_processes(self, count: int) -> None:
+        with RunLog(self.log_file) as log:
+            if (before := log.fact("processes")) != count:
+                raise UserError(f"{self.path}: cannot resume with {count} process(es): the run had {before}.")
+
+    def checkpoint(self, step: int) -> Path:
+        return self.checkpoints / f"checkpoint-{step}"
+
+    def last_checkpoint(self) -> int | None:
+        """The step of the newest checkpoint that was written whole."""
+        marks = self.checkpoints.glob(f"checkpoint-*/{_WHOLE}")
+        return max((int(mark.parent.name.rpartition("-")[2]) for mark in marks), default=None)
+
+    def keep_checkpoint(self, step: int) -> None:
+        """Mark a checkpoint as whole, and only then remove the others."""
+        (self.checkpoint(step) / _WHOLE).touch()
+        for other in set(self.checkpoints.glob("checkpoint-*")) - {self.checkpoint(step)}:
+            (other / _WHOLE).unlink(missing_ok=True)
+            shutil.rmtree(other)
+
+    def _check_unchanged(self, recipe: Recipe) -> None:
+        data, copies = _portable(recipe)
+        # Through the schema, so that keys which later releases add take their defaults.
+        old = flattened(Recipe.model_validate(read_yaml(self.recipe_file)).to_data())
+        new = flattened(data)
+        if recipe.train.lr_scheduler_type.startswith("constant") and new["train.steps"] > old["train.steps"]:
+            old["train.steps"] = new["train.steps"]  # A longer run begins exactly as the shorter one did.
+        changes = [
+            f"{key} was {old.get(key, 'absent')} and is now {new.get(key, 'absent')}"
+            for key in {**old, **new}
+            if old.get(key, ...) != new.get(key, ...) and not _FREE_KEYS.match(key)
+        ]
+        if not changes and (boards := recipe.data.file):
+            stored = self.path / copies[str(boards)]
+            if stored.exists() and not filecmp.cmp(boards, stored, shallow=False):
+                changes.append(f"the contents of {boards} differ")
+        if changes:
+            raise UserError(f"{self.path}: cannot resume with a changed recipe: {'; '.join(changes)}.")
+
+
+def _portable(recipe: Recipe) -> tuple[dict[str, Any], dict[str, str]]:
+    """The recipe as stored, and where in the folder each of its local files goes."""
+    copies: dict[str, str] = {}
+
+    def place(source: str) -> str:
+        copy = f"inputs/{Path(source).name}"
+        if copy in copies.values():
+            copy = f"inputs/{len(copies)}/{Path(source).name}"
+        return copies.setdefault(source, copy)
+
+    return with_paths(recipe.to_data(), place), copies

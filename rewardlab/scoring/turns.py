@@ -1,0 +1,112 @@
+"""Parse a reply, step the game once, and ask each reward."""
+
+import json
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rewardlab.api.game import Game
+from rewardlab.api.replies import MAX_REPLY_CHARACTERS, parse_action, reply_for
+from rewardlab.api.turn import Turn
+from rewardlab.errors import PluginError, UserError, describe, excerpt
+from rewardlab.prompts import messages
+from rewardlab.recipe import Lab
+from rewardlab.recipe.trl_reward import TrlReward
+from rewardlab.scoring.advantages import flat, totals
+
+# TRL holds rewards in float32, where a larger one would become infinite.
+_LARGEST = float(np.finfo(np.float32).max)
+
+
+@dataclass(slots=True)
+class Scored:
+    """A turn, each term's raw value, and their weighted sum, which is None if no term applies."""
+
+    turn: Turn[Any]
+    raw: list[float | None]
+    total: float | None
+
+
+def score(lab: Lab, state: Any, completion: str, seed: int) -> Scored:
+    if len(completion) > MAX_REPLY_CHARACTERS:
+        raise UserError(f"the reply is longer than the limit of {MAX_REPLY_CHARACTERS:,} characters.")
+    return score_turn(lab, play_reply(lab.game, state, completion, seed))
+
+
+def score_actions(lab: Lab, state: Any, seed: int, actions: Iterable[str] | None = None) -> list[Scored]:
+    """Score the plain, well-formed reply for each action, all under one luck."""
+    game = lab.game
+    legal = game.legal(state)
+    return [
+        score_turn(lab, _play(game, state, reply_for(action), action, action in legal, seed))
+        for action in (game.actions if actions is None else actions)
+    ]
+
+
+def action_rewards(lab: Lab, boards: Sequence[tuple[Any, int]]) -> NDArray[np.float64]:
+    """Raw rewards of shape (boards, actions, terms) for (state, seed) pairs. NaN is "does not apply"."""
+    raw = [[scored.raw for scored in score_actions(lab, state, seed)] for state, seed in boards]
+    return np.array(raw, np.float64).reshape(len(boards), len(lab.game.actions), len(lab.labels))
+
+
+def all_tie(lab: Lab, boards: Sequence[tuple[Any, int]]) -> NDArray[np.bool_]:
+    """Whether every action earns the same, for each board."""
+    return flat(totals(action_rewards(lab, boards), lab.weights))
+
+
+def play_reply(game: Game[Any], state: Any, completion: str, seed: int) -> Turn[Any]:
+    action = parse_action(completion, game.actions)
+    return _play(game, state, completion, action, action in game.legal(state), seed)
+
+
+def score_turn(lab: Lab, turn: Turn[Any]) -> Scored:
+    raw = [ask(lab, term, turn) for term in range(len(lab.rewards))]
+    total = None
+    for value, weight in zip(raw, lab.weights, strict=True):
+        if value is not None:
+            total = (total or 0.0) + weight * value
+    return Scored(turn, raw, total)
+
+
+def ask(lab: Lab, term: int, turn: Turn[Any]) -> float | None:
+    """One term's raw value. An exception, NaN or infinity never becomes a score."""
+    reward = lab.rewards[term]
+    try:
+        if isinstance(reward, TrlReward):
+            value = reward.score(turn, messages(lab, lab.game.text(turn.before)))
+        else:
+            value = reward(turn)
+    except (Exception, SystemExit) as error:
+        raise _fault(lab, term, turn, f"raised {describe(error)}") from error
+    if value is None or (type(value) is float and -_LARGEST < value < _LARGEST):
+        return value
+    if isinstance(value, Real | np.bool_) and _fits(value):
+        return float(value)
+    raise _fault(lab, term, turn, f"returned {excerpt(value)}, not a finite number or None")
+
+
+def _play(game: Game[Any], state: Any, completion: str, action: str | None, legal: bool, seed: int) -> Turn[Any]:
+    if action is None or not legal:
+        return Turn(game, completion, action, state, None, None, 0, seed)
+    moved, points = game.move(state, action)
+    return Turn(game, completion, action, state, moved, game.chance(moved, seed), points, seed)
+
+
+def _fault(lab: Lab, term: int, turn: Turn[Any], what: str) -> PluginError:
+    label = lab.labels[term]
+    section = lab.recipe.rewards[label]
+    sources = [plugin.distribution for plugin in lab.plugins if (plugin.kind, plugin.name) == ("reward", section.use)]
+    source = section.trl or f"{section.use} from {sources[0]}"
+    return PluginError(
+        f"rewards.{label} ({source}) {what}\n"
+        f"  board: {json.dumps(lab.game.encode(turn.before))}\n"
+        f"  reply: {excerpt(turn.completion, 500)}"
+    )
+
+
+def _fits(number: Any) -> bool:
+    return bool(abs(number.item() if isinstance(number, np.generic) else number) < _LARGEST)

@@ -1,0 +1,106 @@
+"""A recipe as TRL's configuration."""
+
+from dataclasses import fields
+from pathlib import Path
+from typing import Any, get_type_hints
+
+import torch
+from pydantic import ConfigDict, TypeAdapter, ValidationError
+from transformers.integrations import get_available_reporting_integrations
+from trl import GRPOConfig
+
+from rewardlab.errors import UserError, describe, did_you_mean, excerpt
+from rewardlab.recipe import Recipe
+from rewardlab.training.loading import dtype_of
+from rewardlab.training.processes import process_count
+from rewardlab.training.schedule import Schedule
+
+# What the run decides itself, and where a user can say it instead.
+_MANAGED = {
+    "output_dir": "--out",
+    "resume_from_checkpoint": "--resume",
+    "max_steps": "train.steps",
+    "num_train_epochs": "train.steps",
+    "seed": "seed",
+    "reward_weights": "each reward's weight",
+    "generation_batch_size": "train.steps_per_generation",
+    "model_init_kwargs": "the model section",
+    "bf16": "model.dtype",
+    "fp16": "model.dtype",
+    **dict.fromkeys(("save_steps", "save_strategy", "save_total_limit", "save_only_model"), "train.save_every"),
+    **dict.fromkeys(("shuffle_dataset", "ignore_data_skip", "remove_unused_columns"), "the data section"),
+    **dict.fromkeys(("eval_strategy", "do_eval"), "data.test"),
+    **dict.fromkeys(("deepspeed", "fsdp"), "plain `accelerate launch`"),
+}
+# Settings that only TRL's own generation and forward pass honour.
+_STOCK_ONLY = (
+    "use_vllm",
+    "use_transformers_continuous_batching",
+    "generation_kwargs",
+    "cache_implementation",
+    "min_p",
+    "repetition_penalty",
+    "cast_lm_head_to_fp32",
+    "use_liger_kernel",
+)
+# GRPOConfig takes any text for these, and fails only in mid-training.
+_CHOICES = {"importance_sampling_level": ("token", "sequence"), "vllm_mode": ("server", "colocate")}
+
+
+def stock_only_settings(recipe: Recipe) -> list[str]:
+    return _changed(recipe, _STOCK_ONLY)
+
+
+def _changed(recipe: Recipe, keys: tuple[str, ...]) -> list[str]:
+    defaults = {field.name: field.default for field in fields(GRPOConfig)}
+    return [key for key in keys if recipe.train.trl.get(key, defaults[key]) != defaults[key]]
+
+
+def trl_config(recipe: Recipe, output: Path) -> Any:
+    train, gpu = recipe.train, torch.cuda.is_available()
+    known = {field.name for field in fields(GRPOConfig) if field.init}
+    passed = {key: _checked(key, value, known) for key, value in train.trl.items()}
+    if train.response == "choice" and (keys := _changed(recipe, (*_STOCK_ONLY, "mask_truncated_completions"))):
+        raise UserError(f"train.trl.{keys[0]}: it needs generated replies. Set train.response=think.")
+    settings = {key: value for key, value in train if key in known} | {
+        "output_dir": str(output),
+        "seed": recipe.seed,
+        "max_steps": train.steps,
+        "save_steps": Schedule(train, process_count()).save_every,
+        "per_device_train_batch_size": train.batch_size,
+        "max_completion_length": 1 if train.response == "choice" else train.max_completion_length,
+        "reward_weights": [term.weight for term in recipe.rewards.values()],
+        "shuffle_dataset": False,
+        "use_cpu": not gpu,
+        "bf16": gpu and dtype_of(recipe.model) == torch.bfloat16,
+        "ddp_broadcast_buffers": False,
+        "dataloader_pin_memory": False,
+        "disable_tqdm": True,
+        "logging_steps": 1,
+        "report_to": "none",
+    }
+    if "gradient_checkpointing" not in passed:
+        settings["activation_checkpointing"] = gpu  # On a CPU, time is scarcer than memory.
+    try:
+        config = GRPOConfig(**settings | passed)
+    except (ValueError, TypeError, ImportError) as error:
+        raise UserError(f"train: TRL refuses these settings: {describe(error)}") from None
+    for tracker in config.report_to:
+        if tracker not in get_available_reporting_integrations():
+            raise UserError(f"train.trl.report_to: {tracker} is not an installed tracker.")
+    return config
+
+
+def _checked(key: str, value: Any, known: set[str]) -> Any:
+    """GRPOConfig checks no types: it would take a learning rate that is text."""
+    if key not in known:
+        raise UserError(f"train.trl.{key}: TRL has no such setting.{did_you_mean(key, known)}")
+    if key in _MANAGED:
+        raise UserError(f"train.trl.{key}: the run sets this itself. Use {_MANAGED[key]}.")
+    if value not in _CHOICES.get(key, [value]):
+        raise UserError(f"train.trl.{key}: must be {' or '.join(_CHOICES[key])} (got {excerpt(value)}).")
+    kind = get_type_hints(GRPOConfig, localns={"ParallelismConfig": Any})[key]
+    try:
+        return TypeAdapter(kind, config=ConfigDict(arbitrary_types_allowed=True)).validate_python(value)
+    except ValidationError as error:
+        raise UserError(f"train.trl.{key}: {error.errors()[0]['msg']} (got {excerpt(value)}).") from None
