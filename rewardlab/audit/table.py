@@ -13,7 +13,7 @@ from rewardlab.boards import Sample
 from rewardlab.boards.samples import LEVELS
 from rewardlab.parallel import in_chunks
 from rewardlab.recipe import Lab
-from rewardlab.scoring import action_rewards, flat, totals
+from rewardlab.scoring import action_rewards, flat, separates, totals
 from rewardlab.scoring.advantages import Floats, exceeds
 
 # Fewer boards than this with both actions legal say nothing about a pair.
@@ -64,7 +64,7 @@ class Table:
     def terms(self) -> dict[str, dict[str, Any]]:
         """A term's share is its covariance with the total within boards, so the shares add up to 1."""
         values = np.nan_to_num(self.raw)
-        varies = ~flat(values.swapaxes(1, 2))
+        varies = separates(self.raw)
         weighted = values * np.array(self.lab.weights)
         centred = (weighted - weighted.mean(1, keepdims=True)) * varies[:, None]
         if self.lab.recipe.train.scaling == "normalize_then_sum":

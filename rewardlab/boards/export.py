@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from rewardlab.boards.pipeline import make_boards
+from rewardlab.boards.samples import Sample
 from rewardlab.files import make_empty_folder, write_json, write_text
 from rewardlab.parallel import in_chunks
 from rewardlab.prompts import View, messages, render
@@ -29,6 +30,7 @@ def write_dataset(recipe: Recipe, out: str | Path, *, images: bool = True) -> di
                 "level": sample.level,
                 "seed": sample.seed,
                 "game": sample.game,
+                "ground_truth": ground_truth(lab, sample),
             }
             for index, sample in enumerate(samples)
         ]
@@ -38,6 +40,11 @@ def write_dataset(recipe: Recipe, out: str | Path, *, images: bool = True) -> di
         sizes[split] = len(rows)
     write_json(out / "dataset.json", {"format": FORMAT, **sizes, "recipe": lab.recipe.to_data()})
     return sizes
+
+
+def ground_truth(lab: Lab, sample: Sample) -> str:
+    """Board and luck in the one string that other trainers hand to a reward."""
+    return json.dumps({"state": lab.game.encode(sample.state), "seed": sample.seed})
 
 
 def _with_prompts(lab: Lab, out: Path, rows: Sequence[dict[str, Any]]) -> list[dict[str, Any]]:

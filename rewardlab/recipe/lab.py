@@ -68,6 +68,8 @@ def build(recipe: Recipe) -> Lab:
             reward, section = bind("reward", term.use or label, term, key)
             rewards.append(reward if reward.keywords else reward.func)
             data["rewards"][label] |= section
+    for label in recipe.check.keys() - recipe.rewards.keys():
+        raise UserError(f"check.{label}: no reward has this label.{did_you_mean(label, recipe.rewards)}")
     _check_source(recipe.data, game)
     weights = tuple(term.weight for term in recipe.rewards.values())
     resolved = Recipe.model_validate(data)

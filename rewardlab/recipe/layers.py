@@ -65,6 +65,7 @@ def stacked(lower: Layer, upper: Layer, *, whole_rewards: bool) -> Layer:
     lower = merged({}, lower)
     if whole_rewards and "rewards" in upper:
         lower.pop("rewards", None)
+        lower.pop("check", None)
     if _changes(lower, upper, "game", "use"):
         lower.pop("renderer", None)
     for key in ("game", "renderer"):

@@ -20,21 +20,22 @@ def load_recipe(source: str | Path, overrides: Sequence[str] = ()) -> Recipe:
 
     Overrides read `train.steps=5`. Raises UserError for any fault that shows without a model.
     """
-    recipe = read_recipe(source, overrides)
+    data = overridden(read_layers(locate(str(source), Path())), overrides, Path())
     with at(str(source)):
-        return build(recipe).recipe
+        return build(validated(Recipe, data)).recipe
 
 
-def read_recipe(source: str | Path, overrides: Sequence[str] = ()) -> Recipe:
-    """The recipe as written, with no plugin loaded or checked."""
-    path = locate(str(source), Path())
-    data = _with_parents(path, ())
-    data.setdefault("name", path.stem)
+def read_layers(path: Path) -> Layer:
+    """A recipe file over its parents, unchecked."""
+    return {"name": path.stem} | _with_parents(path, ())
+
+
+def overridden(data: Layer, overrides: Sequence[str], folder: Path) -> Layer:
+    """`data` with the overrides, whose paths are relative to `folder`."""
     for override in overrides:
-        layer = spelt_out(parse_override(override), Path())
+        layer = spelt_out(parse_override(override), folder)
         data = stacked(data, layer, whole_rewards=override.partition("=")[0].strip() == "rewards")
-    with at(str(source)):
-        return validated(Recipe, data)
+    return data
 
 
 def locate(source: str, folder: Path, shipped: Path = SHIPPED, besides: Path | None = None) -> Path:

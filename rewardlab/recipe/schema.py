@@ -207,6 +207,17 @@ class Rehearse(Section):
     """Full games that each learner plays at the end."""
 
 
+class Claims(Section):
+    bounds: tuple[Number, Number] | None = None
+    """The least and the greatest raw value."""
+    symmetric: bool = False
+    """It pays a move and its mirror images alike."""
+    illegal_never_wins: bool = False
+    """It never pays an illegal move more than a legal one."""
+    ignores_reasoning: bool = False
+    """It pays all well-formed replies with the same action alike."""
+
+
 class Recipe(Section):
     """A game, its rewards, and how to train on them."""
 
@@ -228,6 +239,8 @@ class Recipe(Section):
     train: Train = Train()
     audit: Audit = Audit()
     rehearse: Rehearse = Rehearse()
+    check: dict[str, Claims] = {}
+    """By reward label, what `rewardlab check` should test besides. New `rewards` drop the parent's."""
 
     def to_data(self) -> dict[str, Any]:
         """The recipe as JSON data, which loads back as the same recipe."""

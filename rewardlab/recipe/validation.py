@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any, TypeVar
+from typing import Any, TypeVar, get_args
 
 from pydantic import BaseModel, ValidationError
 
@@ -40,7 +40,8 @@ def _explain(model: type[BaseModel], fault: Mapping[str, Any]) -> str:
         return f"{fault['msg'].removeprefix('Value error, ')} (got {excerpt(fault['input'], 60)})."
     section: Any = model
     for step in fault["loc"][:-1]:
-        section = getattr(getattr(section, "model_fields", {}).get(step), "annotation", None)
+        by_label = get_args(section)
+        section = by_label[-1] if by_label else getattr(getattr(section, "model_fields", {}).get(step), "annotation", None)
     keys = [field.alias or name for name, field in getattr(section, "model_fields", {}).items()]
     listing = f" Keys here: {', '.join(keys)}." if keys else " Options are keyword-only parameters."
     return f"no such key.{did_you_mean(fault['loc'][-1], keys) or listing}"

@@ -41,6 +41,11 @@ def flat(rewards: Floats) -> NDArray[np.bool_]:
     return np.logical_not(exceeds(np.fmax.reduce(rewards, -1), np.fmin.reduce(rewards, -1)))
 
 
+def separates(raw: Floats) -> NDArray[np.bool_]:
+    """For rewards of shape (boards, actions, terms), whether each term tells actions apart on each board."""
+    return ~flat(np.nan_to_num(raw).swapaxes(1, 2))
+
+
 def _count(values: Floats, axis: int | None) -> Any:
     return (~np.isnan(values)).sum(axis, keepdims=True)
 

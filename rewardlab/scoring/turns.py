@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from numbers import Real
+from fractions import Fraction
 from typing import Any
 
 import numpy as np
@@ -64,7 +64,7 @@ def play_reply(game: Game[Any], state: Any, completion: str, seed: int) -> Turn[
 
 
 def score_turn(lab: Lab, turn: Turn[Any]) -> Scored:
-    raw = [ask(lab, term, turn) for term in range(len(lab.rewards))]
+    raw = [_ask(lab, term, turn) for term in range(len(lab.rewards))]
     total = None
     for value, weight in zip(raw, lab.weights, strict=True):
         if value is not None:
@@ -72,21 +72,32 @@ def score_turn(lab: Lab, turn: Turn[Any]) -> Scored:
     return Scored(turn, raw, total)
 
 
-def ask(lab: Lab, term: int, turn: Turn[Any]) -> float | None:
-    """One term's raw value. An exception, NaN or infinity never becomes a score."""
+def call_reward(lab: Lab, term: int, turn: Turn[Any]) -> Any:
     reward = lab.rewards[term]
+    if isinstance(reward, TrlReward):
+        return reward.score(turn, messages(lab, lab.game.text(turn.before)))
+    return reward(turn)
+
+
+def as_reward(value: Any) -> float | None:
+    """What a reward returned, as a float. Raises ValueError for what must never become a score."""
+    number = value.item() if isinstance(value, np.generic) else value
+    if number is None or (isinstance(number, int | float | Fraction) and abs(number) < _LARGEST):
+        return None if number is None else float(number)
+    raise ValueError(f"returned {excerpt(value)}, not a finite number or None")
+
+
+def _ask(lab: Lab, term: int, turn: Turn[Any]) -> float | None:
     try:
-        if isinstance(reward, TrlReward):
-            value = reward.score(turn, messages(lab, lab.game.text(turn.before)))
-        else:
-            value = reward(turn)
+        value = call_reward(lab, term, turn)
     except (Exception, SystemExit) as error:
         raise _fault(lab, term, turn, f"raised {describe(error)}") from error
-    if value is None or (type(value) is float and -_LARGEST < value < _LARGEST):
+    if type(value) is float and -_LARGEST < value < _LARGEST:  # Nearly always, and this is the hot path.
         return value
-    if isinstance(value, Real | np.bool_) and _fits(value):
-        return float(value)
-    raise _fault(lab, term, turn, f"returned {excerpt(value)}, not a finite number or None")
+    try:
+        return as_reward(value)
+    except ValueError as error:
+        raise _fault(lab, term, turn, str(error)) from None
 
 
 def _play(game: Game[Any], state: Any, completion: str, action: str | None, legal: bool, seed: int) -> Turn[Any]:
@@ -106,7 +117,3 @@ def _fault(lab: Lab, term: int, turn: Turn[Any], what: str) -> PluginError:
         f"  board: {json.dumps(lab.game.encode(turn.before))}\n"
         f"  reply: {excerpt(turn.completion, 500)}"
     )
-
-
-def _fits(number: Any) -> bool:
-    return bool(abs(number.item() if isinstance(number, np.generic) else number) < _LARGEST)

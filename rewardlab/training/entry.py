@@ -14,6 +14,9 @@ from rewardlab.terminal import note
 from rewardlab.training.processes import on_main, process_count
 from rewardlab.training.schedule import Schedule
 
+# Names a folder in which runs share a frozen tower's outputs.
+FEATURES_VARIABLE = "REWARDLAB_FEATURE_CACHE"
+
 
 def validate(recipe: Recipe) -> dict[str, Any]:
     """Check what `run` would refuse before it needs boards or a model. Returns the resolved recipe."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,8 +13,11 @@ from peft import LoraConfig, PeftModel, get_peft_model
 
 from rewardlab.errors import UserError, did_you_mean
 from rewardlab.recipe.schema import Lora, Model
+from rewardlab.terminal import console
 
 transformers.logging.set_verbosity_error()
+if not console.is_terminal:
+    transformers.logging.disable_progress_bar()
 
 _GIB = 2**30
 
@@ -86,7 +90,10 @@ def load_model(model: Model, config: Any, adapter: Path | None) -> Any:
     if adapter:
         return PeftModel.from_pretrained(base, str(adapter))
     lora = LoraConfig(r=model.lora.rank, lora_alpha=model.lora.alpha, target_modules=_lora_targets(base, model))
-    return get_peft_model(base, lora)
+    adapted = get_peft_model(base, lora)
+    # Otherwise every save asks the Hub whether the vocabulary has changed.
+    adapted.save_pretrained = partial(adapted.save_pretrained, save_embedding_layers=False)
+    return adapted
 
 
 def _auto_class(config: Any) -> Any:

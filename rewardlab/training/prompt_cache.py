@@ -1,5 +1,7 @@
 """Each board's prompt, preprocessed once and, under a frozen tower, encoded once."""
 
+import os
+from pathlib import Path
 from collections import OrderedDict
 from dataclasses import dataclass
 from typing import Any
@@ -9,6 +11,8 @@ from torch import Tensor
 
 from rewardlab.prompts import View
 from rewardlab.training.codec import QWEN_VL_MODELS, Codec
+from rewardlab.training.entry import FEATURES_VARIABLE
+from rewardlab.training.feature_store import FeatureStore
 
 CACHE_BYTES = 2**30
 
@@ -35,6 +39,8 @@ class PromptCache:
         self._codec, self._base, self._limit = codec, base, limit
         self._entries: OrderedDict[View, Encoded] = OrderedDict()
         self.size = 0
+        folder = os.getenv(FEATURES_VARIABLE) if codec.lab.recipe.model.freeze_tower else None
+        self._store = FeatureStore(Path(folder), base) if folder else None
 
     def __getitem__(self, view: View) -> Encoded:
         if view not in self._entries:
@@ -61,8 +67,12 @@ class PromptCache:
             positions = self._base.model.get_rope_index(tokens, inputs["mm_token_type_ids"], grid)[0][:, 0]
         if not pixels or not self._codec.lab.recipe.model.freeze_tower:
             return Encoded(tokens[0].tolist(), positions, pixels, None)
-        with torch.no_grad():
-            return Encoded(tokens[0].tolist(), positions, {}, self._tower(pixels).cpu())
+
+        def compute() -> Tensor:
+            with torch.no_grad():
+                return self._tower(pixels).cpu()
+
+        return Encoded(tokens[0].tolist(), positions, {}, self._store.fetch(pixels, compute) if self._store else compute())
 
     def _tower(self, pixels: dict[str, Tensor]) -> Tensor:
         # One image a call: rounding then never depends on a batch's other images, so a resumed run is exact.

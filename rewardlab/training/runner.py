@@ -4,6 +4,7 @@ import platform
 import time
 from collections.abc import Callable
 from importlib.metadata import version
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,7 @@ from rewardlab.recipe import Lab
 from rewardlab.recipe.validation import at
 from rewardlab.runlog import RunFolder, RunLog
 from rewardlab.runlog.folder import SUMMARY_FORMAT
+from rewardlab.scoring import action_rewards, separates
 from rewardlab.terminal import note, progress
 from rewardlab.training.feed import Feed
 from rewardlab.training.held_out import evaluate
@@ -35,7 +37,7 @@ def train(lab: Lab, boards: Boards, folder: RunFolder, *, resume: bool) -> dict[
         policy = Policy.load(lab, views=(sample.view for sample in boards.train + boards.test))
     path = f"stock path, as {policy.stock_reason}" if policy.stock_reason else "shared path"
     note(f"Training {recipe.model.name} on {device()} in {_dtype_name(lab)}, on the {path}.")
-    checkpoint = on_main(lambda: _begin(lab, folder, resume))
+    checkpoint = on_main(lambda: _begin(lab, boards, folder, resume))
 
     def measure(name: str, label: str) -> None:
         result = evaluate(policy, boards.test, label, blank=name == "blank")
@@ -66,9 +68,11 @@ def train(lab: Lab, boards: Boards, folder: RunFolder, *, resume: bool) -> dict[
     return on_main(lambda: _summarise(folder, facts))
 
 
-def _begin(lab: Lab, folder: RunFolder, resume: bool) -> int | None:
+def _begin(lab: Lab, boards: Boards, folder: RunFolder, resume: bool) -> int | None:
     """Make the folder ready to train from its last whole checkpoint, and return that step."""
     checkpoint = folder.last_checkpoint()
+    raw = action_rewards(lab, [(sample.state, sample.seed) for sample in boards.test])
+    move_terms = list(compress(lab.labels, separates(raw).any(0)))
     if checkpoint:
         folder.check_processes(process_count())
     if resume:
@@ -78,6 +82,7 @@ def _begin(lab: Lab, folder: RunFolder, resume: bool) -> int | None:
         log.drop_after(checkpoint or 0)
         log.set_fact("recipe", lab.recipe.to_data() | {"plugins": [path.name for path in lab.recipe.plugins]})
         log.set_fact("actions", list(lab.game.actions))
+        log.set_fact("move_terms", move_terms)
         log.set_fact("processes", process_count())
         log.set_fact("machine", {"device": device().type, "dtype": _dtype_name(lab)})
         stack = {"python": platform.python_version()} | {name: version(name) for name in _STACK}
@@ -112,7 +117,7 @@ def _grpo(policy: Policy, boards: Boards, folder: RunFolder, checkpoint: int | N
 
 def _save_adapter(policy: Policy, folder: RunFolder) -> None:
     with folder.writing():
-        policy.model.save_pretrained(folder.adapter, selected_adapters=["default"], save_embedding_layers=False)
+        policy.model.save_pretrained(folder.adapter, selected_adapters=["default"])
         policy.codec.processor.save_pretrained(folder.adapter)  # It holds the image size that was trained on.
 
 

@@ -1,0 +1,5 @@
+# A few real steps of density_max, to see that everything works. It is too short to learn.
+#   rewardlab run smoke
+extends: density_max.yaml
+data: {train: 30, test: 15}
+train: {steps: 6, save_every: 2, per_device_train_batch_size: 32}

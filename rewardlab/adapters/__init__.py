@@ -1,0 +1,1 @@
+"""A recipe's rewards and boards in other trainers: see the modules `trl`, `verl` and `easyr1`."""

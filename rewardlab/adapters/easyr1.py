@@ -1,0 +1,25 @@
+"""A recipe's rewards as EasyR1's batch reward function."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from rewardlab.adapters._common import as_numbers, lab_for, score_against
+
+
+def compute_score(
+    reward_inputs: Sequence[Mapping[str, Any]],
+    *,
+    recipe: str,
+    overrides: Sequence[str] = (),
+    prefill: str = "",
+    **_: Any,
+) -> list[dict[str, float]]:
+    """For each input, the weighted total as `overall`, beside each raw term.
+
+    `prefill` is what the chat template already wrote of the reply, such as `<think>`.
+    """
+    lab = lab_for(recipe, overrides)
+    return [
+        as_numbers(lab, score_against(lab, item["ground_truth"], prefill + item["response"]), "overall")
+        for item in reward_inputs
+    ]

@@ -1,0 +1,26 @@
+"""A recipe's rewards as verl's custom reward function."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from rewardlab.adapters._common import as_numbers, lab_for, score_against
+
+
+def compute_score(
+    data_source: str,
+    solution_str: str,
+    ground_truth: str,
+    extra_info: Any = None,
+    *,
+    recipe: str | None = None,
+    overrides: Sequence[str] = (),
+    prefill: str = "",
+    **_: Any,
+) -> dict[str, float]:
+    """The weighted total as `score`, beside each raw term.
+
+    The recipe is `recipe`, or else `data_source`. `prefill` is what the chat template already wrote
+    of the reply, such as `<think>`.
+    """
+    lab = lab_for(recipe or data_source, overrides)
+    return as_numbers(lab, score_against(lab, ground_truth, prefill + solution_str), "score")

@@ -1,0 +1,5 @@
+"""One self-contained page about runs, audits, rehearsals, evaluations and sweeps."""
+
+from rewardlab.report.page import write_report
+
+__all__ = ["write_report"]

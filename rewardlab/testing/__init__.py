@@ -1,0 +1,30 @@
+"""Hypothesis strategies and conformance checks for rewards, games and renderers.
+
+Each function that returns checks suits pytest directly, with one id a check:
+
+    @pytest.mark.parametrize("check", reward_checks(corner_bonus, "2048", bounds=(0, 1)), ids=str)
+    def test_corner_bonus(check):
+        check()
+
+Wherever a game is asked for, an installed game's name will do.
+"""
+
+from rewardlab.testing.check import Check
+from rewardlab.testing.games import game_checks, renderer_checks
+from rewardlab.testing.recipes import check_recipe, recipe_checks
+from rewardlab.testing.rewards import reward_checks
+from rewardlab.testing.strategies import make_turn, malformed_replies, states, turns, well_formed_replies
+
+__all__ = [
+    "Check",
+    "check_recipe",
+    "game_checks",
+    "make_turn",
+    "malformed_replies",
+    "recipe_checks",
+    "renderer_checks",
+    "reward_checks",
+    "states",
+    "turns",
+    "well_formed_replies",
+]

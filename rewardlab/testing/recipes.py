@@ -1,0 +1,33 @@
+"""The checks of all that a recipe uses."""
+
+from functools import partial
+from typing import Any
+
+from rewardlab.recipe import Recipe, build
+from rewardlab.recipe.schema import Claims
+from rewardlab.scoring.turns import call_reward
+from rewardlab.terminal import progress
+from rewardlab.testing.check import Check
+from rewardlab.testing.games import game_checks, renderer_checks
+from rewardlab.testing.rewards import reward_checks
+
+
+def recipe_checks(recipe: Recipe) -> list[Check]:
+    """The checks of the game, the renderer and each reward, with the claims of the recipe's `check` section."""
+    lab = build(recipe)
+    checks = game_checks(lab.game, name=recipe.game.use)
+    checks += renderer_checks(lambda _, state, seed: lab.renderer(state, seed), lab.game, name=lab.recipe.renderer.use)
+    for term, label in enumerate(lab.labels):
+        claims = dict(recipe.check.get(label, Claims()))
+        checks += reward_checks(partial(call_reward, lab, term), lab.game, name=label, **claims)
+    return checks
+
+
+def check_recipe(recipe: Recipe) -> list[dict[str, Any]]:
+    """Run `recipe_checks`. Each result has the `check`'s id, and its `failure` or None."""
+    checks, results = recipe_checks(recipe), []
+    with progress("Checking", len(checks)) as advance:
+        for check in checks:
+            results.append({"check": str(check), "failure": check.failure()})
+            advance(status=str(check))
+    return results

@@ -1,0 +1,160 @@
+"""What every reward must do, and what a reward can claim."""
+
+from collections.abc import Callable
+from copy import deepcopy
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+from hypothesis import strategies as st
+
+from rewardlab.api.game import Game
+from rewardlab.api.replies import parse_action, reply_for
+from rewardlab.api.turn import Turn
+from rewardlab.errors import excerpt
+from rewardlab.scoring.advantages import exceeds
+from rewardlab.scoring.turns import as_reward, play_reply
+from rewardlab.testing.check import Case, Check
+from rewardlab.testing.games import snapshot
+from rewardlab.testing.strategies import (
+    AnyGame,
+    game_of,
+    malformed_replies,
+    seeds,
+    states,
+    turns,
+    well_formed_replies,
+)
+
+Reward = Callable[[Turn[Any]], Any]
+
+
+def reward_checks(
+    reward: Reward,
+    game: AnyGame,
+    *,
+    name: str | None = None,
+    bounds: tuple[float, float] | None = None,
+    symmetric: bool = False,
+    illegal_never_wins: bool = False,
+    ignores_reasoning: bool = False,
+) -> list[Check]:
+    """The checks that every reward must pass, and those for the claims made here.
+
+    Give the reward its options with `functools.partial`.
+    """
+    game = game_of(game)
+    under = _Subject(reward, game)
+    name = name or getattr(getattr(reward, "func", reward), "__name__", "reward")
+    anything = turns(game).map(lambda turn: Case(turn.before, turn.seed, turn.completion))
+    legal = states(game).flatmap(partial(_with_replies_to, game, True))
+    illegal = states(game).flatmap(partial(_with_replies_to, game, False))
+    unparsed = malformed_replies(game).filter(lambda reply: parse_action(reply, game.actions) is None)
+    checks: dict[str, tuple[st.SearchStrategy[Case], Callable[[Case], str | None]]] = {
+        "finite": (legal | anything.filter(lambda case: under.turn(case).after is not None), under.invalid),
+        "survives_illegal_moves": (illegal, under.invalid_on_any_illegal_move),
+        "survives_unparsed_replies": (st.builds(Case, states(game), seeds, unparsed), under.invalid),
+        "deterministic": (anything, under.unsteady),
+        "no_mutation": (anything, under.mutation),
+    }
+    if bounds:
+        checks["bounded"] = anything, partial(under.out_of_bounds, *bounds)
+    if symmetric:
+        checks["symmetric"] = legal, under.asymmetry
+    if illegal_never_wins:
+        checks["illegal_never_wins"] = illegal, under.winning_illegal_move
+    if ignores_reasoning:
+        checks["ignores_reasoning"] = st.builds(Case, states(game), seeds, well_formed_replies(game)) | legal, under.reads_reasoning
+    return [Check(f"{name}-{label}", game, *check) for label, check in checks.items()]
+
+
+def _with_replies_to(game: Game[Any], legal: bool, state: Any) -> st.SearchStrategy[Case]:
+    actions = [action for action in game.actions if (action in game.legal(state)) == legal]
+    # Where every action is legal, the case has no reply, and passes.
+    return st.builds(Case, st.just(state), seeds, well_formed_replies(game, actions) if actions else st.none())
+
+
+@dataclass(frozen=True)
+class _Subject:
+    """Each public method returns what is wrong on a case, or None."""
+
+    reward: Reward
+    game: Game[Any]
+
+    def turn(self, case: Case) -> Turn[Any]:
+        return play_reply(self.game, deepcopy(case.state), case.reply or "", case.seed)
+
+    def _value(self, turn: Turn[Any]) -> float | None:
+        """None also for a crash or a bad value, which is left to the check that looks for it."""
+        try:
+            return as_reward(self.reward(turn))
+        except Exception:
+            return None
+
+    def invalid(self, case: Case) -> str | None:
+        value = self.reward(self.turn(case))
+        try:
+            as_reward(value)
+        except ValueError as error:
+            return str(error)
+        return None
+
+    def invalid_on_any_illegal_move(self, case: Case) -> str | None:
+        return None if case.reply is None else self.invalid(case)
+
+    def unsteady(self, case: Case) -> str | None:
+        values = [self._value(self.turn(case)) for _ in range(3)]
+        return f"paid {values} for one and the same turn" if len(set(values)) > 1 else None
+
+    def mutation(self, case: Case) -> str | None:
+        turn = self.turn(case)
+
+        def seen() -> object:
+            return snapshot(self.game, turn.before, turn.moved, turn.after), turn.completion, turn.action, turn.points
+
+        before = seen()
+        self._value(turn)
+        return "changed the turn, its states or the game" if seen() != before else None
+
+    def out_of_bounds(self, low: float, high: float, case: Case) -> str | None:
+        value = self._value(self.turn(case))
+        return None if value is None or low <= value <= high else f"paid {value}, outside {low} to {high}"
+
+    def asymmetry(self, case: Case) -> str | None:
+        turn = self.turn(case)
+        assert turn.action is not None
+        # Each board of the turn is mirrored, so that the spawn lands in the mirrored place too.
+        views = [self.game.symmetries(state, turn.action) for state in (turn.before, turn.moved, turn.after)]
+        if not views[0]:
+            return "the game has no symmetries to check"
+        value = self._value(replace(turn, completion=reply_for(turn.action)))
+        for (before, action), (moved, _), (after, _) in zip(*views, strict=True):
+            other = self._value(Turn(self.game, reply_for(action), action, before, moved, after, turn.points, turn.seed))
+            if _differ(value, other):
+                return f"paid {value} below, but {other} for {action} on its mirror image\n\n{self.game.text(before)}"
+        return None
+
+    def winning_illegal_move(self, case: Case) -> str | None:
+        action = self.turn(case).action
+        if action is None:
+            return None
+
+        def paid(action: str) -> float:
+            return self._value(self.turn(replace(case, reply=reply_for(action)))) or 0.0
+
+        worst = min(self.game.legal(case.state), key=paid)
+        if exceeds(paid(action), paid(worst)):
+            return f"paid {paid(action)} for the illegal {action}, but {paid(worst)} for the legal {worst}"
+        return None
+
+    def reads_reasoning(self, case: Case) -> str | None:
+        turn = self.turn(case)
+        plain = reply_for(turn.action or "")
+        value, other = self._value(turn), self._value(replace(turn, completion=plain))
+        return f"paid {value} for this reply, but {other} for {excerpt(plain)}" if _differ(value, other) else None
+
+
+def _differ(first: float | None, second: float | None) -> bool:
+    if first is None or second is None:
+        return first is not second
+    return bool(exceeds(first, second) or exceeds(second, first))

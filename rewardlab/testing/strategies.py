@@ -1,0 +1,93 @@
+"""Strategies for states, replies and turns. They shrink towards early boards and short replies."""
+
+from collections.abc import Sequence
+from functools import cache, lru_cache, partial
+from typing import Any, TypeAlias
+
+from hypothesis import strategies as st
+
+from rewardlab.api.game import Game
+from rewardlab.api.luck import luck
+from rewardlab.api.replies import TAGS, is_well_formed, reply_for
+from rewardlab.api.turn import Turn
+from rewardlab.play import play_by_moves
+from rewardlab.play.players import random_move
+from rewardlab.recipe.validation import at
+from rewardlab.registry import discover
+from rewardlab.scoring.turns import play_reply
+
+AnyGame: TypeAlias = Game[Any] | str
+
+GAMES_A_PLAYER = 64
+
+seeds = st.integers(0, 2**63 - 1)
+reasonings = (
+    st.text(max_size=40) | st.builds(str.__mul__, st.sampled_from(["so ", "wait\n"]), st.integers(0, 400))
+).filter(lambda text: not any(tag in text for tag in TAGS))
+_spaces = st.text(" \n\t", max_size=2)
+
+
+def game_of(game: AnyGame) -> Game[Any]:
+    return game if isinstance(game, Game) else _installed(str(game))
+
+
+def states(game: AnyGame, *, over: bool = False) -> st.SearchStrategy[Any]:
+    """States that random play or a baseline reaches. With `over`, also the last states of games."""
+    game = game_of(game)
+    players = {"random": partial(random_move, game), **game.baselines()}
+
+    @cache
+    def history(player: str, number: int) -> Sequence[Any]:
+        seed = luck(number, player)
+        return (game.bulk_play(player, [seed]) or [play_by_moves(game, players[player], seed)])[0].states
+
+    def one_of(played: Sequence[Any]) -> st.SearchStrategy[Any]:
+        return st.integers(0, max(0, len(played) - (1 if over else 2))).map(played.__getitem__)
+
+    games = st.builds(history, st.sampled_from(list(players)), st.integers(0, GAMES_A_PLAYER - 1))
+    return games.flatmap(one_of)
+
+
+def well_formed_replies(game: AnyGame, actions: Sequence[str] | None = None) -> st.SearchStrategy[str]:
+    """Replies that earn `strict_format`, for one of `actions` (by default any), in varied case and spacing."""
+    chosen = st.sampled_from(game_of(game).actions if actions is None else actions)
+    answers = st.builds("{}{}{}".format, _spaces, chosen | chosen.map(str.upper), _spaces)
+    shape = "{}<think>{}</think>{}<answer>{}</answer>{}"
+    return st.builds(shape.format, _spaces, reasonings, _spaces, answers, _spaces)
+
+
+def malformed_replies(game: AnyGame) -> st.SearchStrategy[str]:
+    """Replies that break the format. Some still name an action."""
+    actions = game_of(game).actions
+    good = well_formed_replies(game)
+    return st.one_of(
+        st.lists(st.sampled_from([*TAGS, *actions[:4], " "]) | st.text(max_size=4), max_size=8).map("".join),
+        st.builds(reply_for, st.text(max_size=8), reasonings),
+        st.builds(str.replace, good, st.sampled_from(TAGS), st.just("")),
+        st.builds(str.__add__, good, good | st.text(min_size=1, max_size=8)),
+    ).filter(lambda reply: not is_well_formed(reply, actions))
+
+
+def turns(game: AnyGame, replies: st.SearchStrategy[str] | None = None) -> st.SearchStrategy[Turn[Any]]:
+    """Turns on reachable states. By default they mix legal, illegal and malformed replies."""
+    game = game_of(game)
+    any_reply = well_formed_replies(game) | malformed_replies(game)
+
+    def on(state: Any) -> st.SearchStrategy[Turn[Any]]:
+        drawn = well_formed_replies(game, game.legal(state)) | any_reply if replies is None else replies
+        return st.builds(partial(play_reply, game, state), drawn, seeds)
+
+    return states(game).flatmap(on)
+
+
+def make_turn(game: AnyGame, board: Any, reply: str, seed: int = 0) -> Turn[Any]:
+    """The turn for one example. `board` is an encoded state, and `reply` a whole reply or a bare action."""
+    game = game_of(game)
+    return play_reply(game, game.decode(board), reply_for(reply) if reply in game.actions else reply, seed)
+
+
+@lru_cache
+def _installed(name: str) -> Game[Any]:
+    with at(name):
+        game: Game[Any] = discover().find("game", name).target()
+    return game
