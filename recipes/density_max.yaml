@@ -15,6 +15,6 @@ train:
   response: choice
   steps: 200
   num_generations: 8
-  per_device_train_batch_size: 256
+  per_device_train_batch_size: 128
   learning_rate: 2e-4
   entropy_coef: 0.3

@@ -9,7 +9,12 @@ from rewardlab.scoring.measures import with_margin
 Result = dict[str, Any]
 
 CHOICE_NOTE = "Under `choice` every reply is well formed, so the format rewards are constant and teach nothing."
-_STAGES = {"before": "before", "after_warmup": "after warm-up", "after": "after", "blank": "after, blank image"}
+_STAGES = {
+    "before": "before",
+    "after_warmup": "after warm-up",
+    "after": "after",
+    "blank": "after, blank image",
+}
 
 
 @dataclass(frozen=True)
@@ -30,7 +35,13 @@ def gain_of(result: Result) -> str:
 
 def run_table(name: str, summary: Result) -> Table:
     rows = [
-        [label, gain_of(stage), f"{stage['mean_reward']:.3f}", f"{stage['legal_rate']:.0%}", f"{stage['well_formed_rate']:.0%}"]
+        [
+            label,
+            gain_of(stage),
+            f"{stage['mean_reward']:.3f}",
+            f"{stage['legal_rate']:.0%}",
+            f"{stage['well_formed_rate']:.0%}",
+        ]
         for key, label in _STAGES.items()
         if (stage := summary.get(key))
     ]
@@ -42,11 +53,22 @@ def run_table(name: str, summary: Result) -> Table:
 def audit_tables(audit: Result) -> list[Table]:
     name = audit["name"]
     terms = [
-        [label, f"{term['weight']:g}", f"{term['mean']:.3f}", *(f"{term[key]:.0%}" for key in ("fires", "varies", "variance_share"))]
+        [
+            label,
+            f"{term['weight']:g}",
+            f"{term['mean']:.3f}",
+            *(f"{term[key]:.0%}" for key in ("fires", "varies", "variance_share")),
+        ]
         for label, term in audit["terms"].items()
     ]
     levels = [
-        [str(row["level"]), f"{row['boards']:,}", f"{row['flat_groups']:.0%}", f"{row['uniform_reward']:.3f}", f"{row['best_reward']:.3f}"]
+        [
+            str(row["level"]),
+            f"{row['boards']:,}",
+            f"{row['flat_groups']:.0%}",
+            f"{row['uniform_reward']:.3f}",
+            f"{row['best_reward']:.3f}",
+        ]
         for row in audit["levels"]
     ]
     return [
@@ -128,7 +150,13 @@ def sweep_table(result: Result) -> Table:
 def _games_table(title: str, players: dict[str, Result]) -> Table:
     stats = list(next(iter(players.values()))["stats"])
     rows = [
-        [name, f"{games['games']:,}", score_of(games), f"{games['mean_moves']:,.1f}", *(_stat(games["stats"][key]) for key in stats)]
+        [
+            name,
+            f"{games['games']:,}",
+            score_of(games),
+            f"{games['mean_moves']:,.1f}",
+            *(_stat(games["stats"][key]) for key in stats),
+        ]
         for name, games in players.items()
     ]
     cut = sum(games["cut_games"] for games in players.values())

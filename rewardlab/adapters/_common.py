@@ -29,7 +29,9 @@ def score_against(lab: Lab, ground_truth: str, reply: str) -> Scored:
         truth = json.loads(ground_truth)
         state, seed = truth["state"], int(truth["seed"])
     except (ValueError, TypeError, KeyError):
-        raise UserError(f"ground_truth: must be the column of `rewardlab dataset`, not {excerpt(ground_truth)}.") from None
+        raise UserError(
+            f"ground_truth: must be the column of `rewardlab dataset`, not {excerpt(ground_truth)}."
+        ) from None
     return score(lab, decoded(lab.game, state, "ground_truth"), reply, seed)
 
 

@@ -35,7 +35,11 @@ def dataset(recipe: Recipe, split: Literal["train", "test"] = "train") -> Any:
     lab, rows = build(recipe), []
     for sample in getattr(make_boards(lab), split):
         picture = render(lab, sample.view)
-        row = {"prompt": messages(lab, picture), "ground_truth": ground_truth(lab, sample), "level": sample.level}
+        row = {
+            "prompt": messages(lab, picture),
+            "ground_truth": ground_truth(lab, sample),
+            "level": sample.level,
+        }
         rows.append(row if isinstance(picture, str) else row | {"image": picture})
     # JSON keeps the parts of a message as they are. Arrow would give the image part a `text` of None.
     return Dataset.from_list(rows, on_mixed_types="use_json")

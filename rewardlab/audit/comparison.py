@@ -21,7 +21,10 @@ def compare(first: Table, second: Table) -> dict[str, Any] | None:
     if first.lab.recipe.game != second.lab.recipe.game:
         return None
     samples, train = first.samples[:BOARDS], first.lab.recipe.train
-    raws = first.raw[:BOARDS], (second if second.samples == first.samples else Table.scored(second.lab, samples)).raw
+    raws = (
+        first.raw[:BOARDS],
+        (second if second.samples == first.samples else Table.scored(second.lab, samples)).raw,
+    )
     rng = np.random.default_rng(luck(first.lab.recipe.seed, "comparison"))
     draws = rng.integers(raws[0].shape[1], size=(len(samples), train.num_generations, 1))
     ours, theirs = (

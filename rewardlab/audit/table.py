@@ -53,7 +53,11 @@ class Table:
         ordered = np.sort(self.totals, 1)  # NaN sorts last.
         starts = np.pad(exceeds(ordered[:, 1:], ordered[:, :-1]), ((0, 0), (1, 0)))
         shares = np.zeros_like(ordered)
-        np.add.at(shares, (np.arange(len(ordered))[:, None], starts.cumsum(1)), ~np.isnan(ordered) / ordered.shape[1])
+        np.add.at(
+            shares,
+            (np.arange(len(ordered))[:, None], starts.cumsum(1)),
+            ~np.isnan(ordered) / ordered.shape[1],
+        )
         unscored = np.isnan(ordered).mean(1, keepdims=True)
         odds: Floats = ((shares + unscored) ** size - unscored**size).sum(1) + unscored[:, 0] ** size
         return odds.clip(0, 1)

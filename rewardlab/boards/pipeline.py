@@ -10,7 +10,16 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from rewardlab.api.luck import luck
-from rewardlab.boards.samples import LEVELS, Levels, Rank, Sample, board_seed, rank_of, read_states, state_text
+from rewardlab.boards.samples import (
+    LEVELS,
+    Levels,
+    Rank,
+    Sample,
+    board_seed,
+    rank_of,
+    read_states,
+    state_text,
+)
 from rewardlab.errors import UserError
 from rewardlab.parallel import chunked, each
 from rewardlab.play import episodes, game_seeds, has_bulk_play

@@ -49,7 +49,9 @@ def _print(result: Any, as_json: bool, show: Callable[[Any], None]) -> None:
 
 
 @app.command()
-def plugins(name: Annotated[str | None, Argument(help="Show this plugin in full.")] = None, as_json: Json = False) -> None:
+def plugins(
+    name: Annotated[str | None, Argument(help="Show this plugin in full.")] = None, as_json: Json = False
+) -> None:
     """List the installed games, renderers and rewards."""
     from rewardlab.cli import show
     from rewardlab.registry import list_plugins
@@ -184,7 +186,11 @@ def evaluate(
     from rewardlab.cli import show
     from rewardlab.evaluation import evaluate
 
-    _print(evaluate(run, overrides or (), players=player or (), games=games, greedy=greedy), as_json, show.evaluation)
+    _print(
+        evaluate(run, overrides or (), players=player or (), games=games, greedy=greedy),
+        as_json,
+        show.evaluation,
+    )
 
 
 @app.command()
@@ -224,7 +230,9 @@ def sweep(
 
 @app.command()
 def report(
-    paths: Annotated[list[Path], Argument(metavar="PATH...", help="Run folders, sweep folders, or saved --json output.")],
+    paths: Annotated[
+        list[Path], Argument(metavar="PATH...", help="Run folders, sweep folders, or saved --json output.")
+    ],
     out: Annotated[Path, Option(help="The page to write.")] = Path("report.html"),
     force: Force = False,
 ) -> None:

@@ -53,7 +53,10 @@ def plugin_details(listing: Result) -> None:
         game = f" for {item['game']}" if item["game"] else ""
         say(f"{item['name']}: a {item['kind']}{game}, from {item['distribution']} {item['version']}", "bold")
         say(f"\n{item['help']}\n")
-        rows = [[name, json.dumps(option["default"]) if "default" in option else "(required)", _allowed(option)] for name, option in item["options"].items()]
+        rows = [
+            [name, json.dumps(option["default"]) if "default" in option else "(required)", _allowed(option)]
+            for name, option in item["options"].items()
+        ]
         if rows:
             table(tables.Table("Options", ["name", "default", "allowed"], rows))
     _broken(listing)

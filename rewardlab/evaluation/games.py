@@ -35,7 +35,14 @@ def evaluate(
     for result in results.values():
         leads = [ours - theirs for ours, theirs in zip(result["scores"], results["random"]["scores"], strict=True)]
         result |= {"over_random": fmean(leads), "over_random_ci95": ci95(leads)}
-    return {"format": FORMAT, "kind": "eval", "name": lab.recipe.name, "rule": RULE, "greedy": greedy, "players": results}
+    return {
+        "format": FORMAT,
+        "kind": "eval",
+        "name": lab.recipe.name,
+        "rule": RULE,
+        "greedy": greedy,
+        "players": results,
+    }
 
 
 def _play(lab: Lab, name: str, respond: Responder, seeds: Sequence[int]) -> dict[str, Any]:

@@ -73,7 +73,15 @@ def build(recipe: Recipe) -> Lab:
     _check_source(recipe.data, game)
     weights = tuple(term.weight for term in recipe.rewards.values())
     resolved = Recipe.model_validate(data)
-    return Lab(resolved, game, partial(renderer, game), tuple(recipe.rewards), tuple(rewards), weights, tuple(plugins))
+    return Lab(
+        resolved,
+        game,
+        partial(renderer, game),
+        tuple(recipe.rewards),
+        tuple(rewards),
+        weights,
+        tuple(plugins),
+    )
 
 
 _last_rebuilt: list[tuple[object, Lab]] = []

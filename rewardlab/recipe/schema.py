@@ -54,8 +54,7 @@ class Term(Use):
 
 class Prompt(Section):
     system: str | None = (
-        "Think inside <think></think>, then name one action inside <answer></answer>. "
-        "The actions are: {actions}."
+        "Think inside <think></think>, then name one action inside <answer></answer>. The actions are: {actions}."
     )
     """The system message, or null for none. `{rules}` and `{actions}` are filled in from the game."""
     user: str = "{rules}\n{board}\nWhat is the best move?"

@@ -41,7 +41,9 @@ def _explain(model: type[BaseModel], fault: Mapping[str, Any]) -> str:
     section: Any = model
     for step in fault["loc"][:-1]:
         by_label = get_args(section)
-        section = by_label[-1] if by_label else getattr(getattr(section, "model_fields", {}).get(step), "annotation", None)
+        section = (
+            by_label[-1] if by_label else getattr(getattr(section, "model_fields", {}).get(step), "annotation", None)
+        )
     keys = [field.alias or name for name, field in getattr(section, "model_fields", {}).items()]
     listing = f" Keys here: {', '.join(keys)}." if keys else " Options are keyword-only parameters."
     return f"no such key.{did_you_mean(fault['loc'][-1], keys) or listing}"

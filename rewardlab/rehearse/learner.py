@@ -35,7 +35,13 @@ def learn(lab: Lab) -> dict[str, Any]:
     if not groups:
         raise UserError("data.source: own play found no board that is not flat or held out.")
     held_out = _held_out(lab, policy, boards.test)
-    return {"seed": recipe.seed, **held_out, **_games(lab, policy), "groups": groups, "flat_groups": flat_groups / groups}
+    return {
+        "seed": recipe.seed,
+        **held_out,
+        **_games(lab, policy),
+        "groups": groups,
+        "flat_groups": flat_groups / groups,
+    }
 
 
 def _step(lab: Lab, policy: TablePolicy, states: list[Any], rng: np.random.Generator, *, drop_flat: bool) -> Floats:

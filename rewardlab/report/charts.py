@@ -61,7 +61,12 @@ def _label(name: str) -> str:
 
 @contextmanager
 def _axes(chart: Chart, height: float) -> Iterator[Axes]:
-    style = {"svg.fonttype": "none", "svg.hashsalt": str(next(_numbers)), "text.parse_math": False, "font.size": 9}
+    style = {
+        "svg.fonttype": "none",
+        "svg.hashsalt": str(next(_numbers)),
+        "text.parse_math": False,
+        "font.size": 9,
+    }
     # The browser draws the text, so a glyph that matplotlib's own font lacks is no fault.
     with rc_context(style), warnings.catch_warnings(action="ignore", category=UserWarning):  # type: ignore[arg-type]
         figure = Figure((4.6, height), layout="constrained")

@@ -76,11 +76,18 @@ def _sample(log: RunLog, step: int) -> dict[str, Any]:
     )
     if not found:
         return {}
-    moves = log.query("SELECT * FROM moves WHERE step = ? AND group_id = ? ORDER BY id LIMIT ?", *found[0], SAMPLE_REPLIES)
+    moves = log.query(
+        "SELECT * FROM moves WHERE step = ? AND group_id = ? ORDER BY id LIMIT ?", *found[0], SAMPLE_REPLIES
+    )
     replies = [dict(move) | {"completion": _shortened(move["completion"])} for move in moves]
     state = json.loads(moves[0]["state"])
     is_grid = isinstance(state, list) and all(isinstance(row, list | str) for row in state)
-    return {"step": moves[0]["step"], "grid": state if is_grid else None, "state": moves[0]["state"], "replies": replies}
+    return {
+        "step": moves[0]["step"],
+        "grid": state if is_grid else None,
+        "state": moves[0]["state"],
+        "replies": replies,
+    }
 
 
 def _shortened(reply: str) -> str:

@@ -28,15 +28,26 @@ class Section:
 
 def runs_together(runs: Sequence[Run]) -> Section:
     def chart(title: str, caption: str, key: str, *, shares: bool = False) -> Chart:
-        return line_chart(title, caption, {run.name: _line(run, lambda point: point[key]) for run in runs}, shares=shares)
+        return line_chart(
+            title, caption, {run.name: _line(run, lambda point: point[key]) for run in runs}, shares=shares
+        )
 
     return Section(
         "Training",
         charts=[
             chart("Reward", "The mean total of the training replies.", "reward"),
-            chart("Survival", "Replies whose move is legal, and after which the game goes on.", "survival", shares=True),
+            chart(
+                "Survival",
+                "Replies whose move is legal, and after which the game goes on.",
+                "survival",
+                shares=True,
+            ),
             chart("Reply length", "Generated tokens in a reply. Under `choice` it is always 1.", "tokens"),
-            chart("Net reward", "The reward without the terms that pay every action alike, such as format.", "net"),
+            chart(
+                "Net reward",
+                "The reward without the terms that pay every action alike, such as format.",
+                "net",
+            ),
         ],
     )
 
@@ -82,7 +93,10 @@ def _run_conclusions(run: Run) -> list[str]:
     else:
         verdict = "It has learned to use the board."
     gains = f"went from {gain_of(before)} to {gain_of(after)}, and is {gain_of(blank)} on a blank image"
-    return [f"{run.name}: the held-out gain {gains}. {verdict}", *(f"{run.name}: {text}" for text in run.summary["warnings"])]
+    return [
+        f"{run.name}: the held-out gain {gains}. {verdict}",
+        *(f"{run.name}: {text}" for text in run.summary["warnings"]),
+    ]
 
 
 def _scores(players: dict[str, Result]) -> Chart:
@@ -119,7 +133,12 @@ def rehearsal_section(result: Result) -> Section:
 def evaluation_section(result: Result) -> Section:
     scores = ", ".join(f"{name} {score_of(games)}" for name, games in result["players"].items())
     summary = f"{result['name']}: the scores in full games are {scores}."
-    return Section(f"Games of {result['name']}", [summary], tables=tables.evaluation_tables(result), charts=[_scores(result["players"])])
+    return Section(
+        f"Games of {result['name']}",
+        [summary],
+        tables=tables.evaluation_tables(result),
+        charts=[_scores(result["players"])],
+    )
 
 
 def sweep_section(result: Result) -> Section:

@@ -14,7 +14,19 @@ from rewardlab.registry import KINDS, discover
 __all__ = ["new_plugin"]
 
 # Names that the templates use themselves.
-_TAKEN = {"game", "state", "seed", "turn", "check", "tests", "recipe", "given", "turns", "states", "make_turn"}
+_TAKEN = {
+    "game",
+    "state",
+    "seed",
+    "turn",
+    "check",
+    "tests",
+    "recipe",
+    "given",
+    "turns",
+    "states",
+    "make_turn",
+}
 
 
 def new_plugin(name: str, kind: str = "reward") -> Path:
@@ -24,7 +36,9 @@ def new_plugin(name: str, kind: str = "reward") -> Path:
     if kind not in KINDS:
         raise UserError(f"{kind}: the kind must be one of {', '.join(KINDS)}.")
     if not re.fullmatch(r"[a-z][a-z0-9]*(_[a-z0-9]+)*", module) or iskeyword(module) or len(module) > 40:
-        raise UserError(f"{name}: a name is up to 40 letters, digits and hyphens, starts with a letter, and is no Python keyword.")
+        raise UserError(
+            f"{name}: a name is up to 40 letters, digits and hyphens, starts with a letter, and is no Python keyword."
+        )
     spec = find_spec(module)
     if module in _TAKEN or (spec and spec.origin) or any(plugin.name == module for plugin in discover().plugins):
         raise UserError(f"{name}: a plugin or a Python module already uses the name {module}. Choose another.")

@@ -3,4 +3,14 @@
 from rewardlab.scoring.advantages import advantages, flat, separates, totals
 from rewardlab.scoring.turns import Scored, action_rewards, all_tie, score, score_actions
 
-__all__ = ["Scored", "action_rewards", "advantages", "all_tie", "flat", "score", "score_actions", "separates", "totals"]
+__all__ = [
+    "Scored",
+    "action_rewards",
+    "advantages",
+    "all_tie",
+    "flat",
+    "score",
+    "score_actions",
+    "separates",
+    "totals",
+]

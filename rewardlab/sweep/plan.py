@@ -84,7 +84,9 @@ def _cells(sweep: Sweep, folder: Path, shared: Sequence[str]) -> list[Cell]:
     cells = []
     for values in product(*sweep.grid.values()):
         settings = dict(zip(sweep.grid, values, strict=True))
-        variant = ", ".join(_shown(value) if key == "recipe" else f"{key}={_shown(value)}" for key, value in settings.items())
+        variant = ", ".join(
+            _shown(value) if key == "recipe" else f"{key}={_shown(value)}" for key, value in settings.items()
+        )
         with at(variant):
             recipe, versions = _variant(sweep, settings, folder, shared)
         for seed in seeds:

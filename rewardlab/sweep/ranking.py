@@ -44,7 +44,9 @@ def conclusion(ranking: Sequence[dict[str, Any]], metric: str) -> str:
         return f"{lead}, with nothing to compare it with."
     if not close:
         return f"{lead}, clearly above every other variant."
-    return f"{lead}, with {NO_DIFFERENCE} from {'any other variant' if len(close) == len(others) else '; '.join(close)}."
+    return (
+        f"{lead}, with {NO_DIFFERENCE} from {'any other variant' if len(close) == len(others) else '; '.join(close)}."
+    )
 
 
 def as_csv(cells: Sequence[dict[str, Any]]) -> str:

@@ -50,7 +50,12 @@ def _run_missing(plan: Sweep, cells: Sequence[Cell], folder: Path) -> dict[str, 
         note(f"{finished} of {len(distinct)} cells have already finished.")
     jobs = _jobs(plan, len(missing))
     cores = str(max(1, workers() // jobs))
-    environment = {FEATURES_VARIABLE: str(folder / "features"), **os.environ, WORKERS_VARIABLE: cores, "OMP_NUM_THREADS": cores}
+    environment = {
+        FEATURES_VARIABLE: str(folder / "features"),
+        **os.environ,
+        WORKERS_VARIABLE: cores,
+        "OMP_NUM_THREADS": cores,
+    }
     errors = {}
     with progress("Cells", len(distinct), finished) as advance:
         outcomes = each(partial(_run_cell, plan, folder, environment), missing, threads=True, jobs=jobs)
@@ -85,7 +90,9 @@ def _run_cell(plan: Sweep, folder: Path, environment: dict[str, str], cell: Cell
     return said[-1] if said and status > 0 else f"its process ended with status {status}"
 
 
-def _result(name: str, plan: Sweep, cells: Sequence[Cell], folder: Path, errors: dict[str, str | None]) -> dict[str, Any]:
+def _result(
+    name: str, plan: Sweep, cells: Sequence[Cell], folder: Path, errors: dict[str, str | None]
+) -> dict[str, Any]:
     rows, values = [], {cell.variant: dict[int, float]() for cell in cells}
     for cell in cells:
         error = errors.get(cell.key)
@@ -94,7 +101,12 @@ def _result(name: str, plan: Sweep, cells: Sequence[Cell], folder: Path, errors:
             values[cell.variant][cell.recipe.seed] = figures[plan.metric]
         rows.append(
             {"variant": cell.variant, "seed": cell.recipe.seed, "settings": cell.settings}
-            | {"score": figures.get("score"), "gain": figures.get("gain"), "error": error, "cell": f"cells/{cell.key}"}
+            | {
+                "score": figures.get("score"),
+                "gain": figures.get("gain"),
+                "error": error,
+                "cell": f"cells/{cell.key}",
+            }
         )
     ranking = rank(values)
     return {

@@ -47,7 +47,11 @@ def renderer_checks(renderer: Renderer, game: AnyGame, *, name: str | None = Non
         picture, first = draw(case), draw(Case(game.initial(0)))
         if not (min(picture.size) if isinstance(picture, Image.Image) else isinstance(picture, str) and picture):
             return f"returned {excerpt(picture)}, not a PIL image or text"
-        return "returns text for some boards and images for others" if isinstance(picture, str) != isinstance(first, str) else None
+        return (
+            "returns text for some boards and images for others"
+            if isinstance(picture, str) != isinstance(first, str)
+            else None
+        )
 
     def deterministic(case: Case) -> str | None:
         return None if draw(case) == draw(case) == draw(case) else "drew one board and seed in two ways"
@@ -59,7 +63,9 @@ def renderer_checks(renderer: Renderer, game: AnyGame, *, name: str | None = Non
         return "changed the state or the game" if snapshot(game, state) != before else None
 
     cases = st.builds(Case, states(game, over=True), seeds)
-    return [Check(f"{name}-{fault.__name__}", game, cases, fault) for fault in (image_or_text, deterministic, no_mutation)]
+    return [
+        Check(f"{name}-{fault.__name__}", game, cases, fault) for fault in (image_or_text, deterministic, no_mutation)
+    ]
 
 
 def snapshot(game: Game[Any], *states: Any) -> str:
@@ -93,7 +99,11 @@ def _legal_actions(game: Game[Any], case: Case) -> str | None:
 
 def _finite(game: Game[Any], case: Case) -> str | None:
     step = _step(game, case)
-    figures = {"points": step[1] if step else 0, "difficulty": game.difficulty(case.state), **game.stats(case.state)}
+    figures = {
+        "points": step[1] if step else 0,
+        "difficulty": game.difficulty(case.state),
+        **game.stats(case.state),
+    }
     return next((f"{name} is {value}" for name, value in figures.items() if not isfinite(value)), None)
 
 
@@ -122,14 +132,19 @@ def _symmetries(game: Game[Any], case: Case) -> str | None:
     if (step := _step(game, case)) is None:
         return None
     action = random_move(game, case.state, case.seed)
-    for (state, mirrored), (moved, _) in zip(game.symmetries(case.state, action), game.symmetries(step[0], action), strict=True):
+    for (state, mirrored), (moved, _) in zip(
+        game.symmetries(case.state, action), game.symmetries(step[0], action), strict=True
+    ):
         if mirrored not in game.legal(state) or game.move(state, mirrored) != (moved, step[1]):
             return f"{action} and its mirror image {mirrored} lead to states that do not mirror each other"
     return None
 
 
 def _features(game: Game[Any], case: Case) -> str | None:
-    alone, together = features(game, [case.state])[0], features(game, [game.initial(case.seed), case.state])[1]
+    alone, together = (
+        features(game, [case.state])[0],
+        features(game, [game.initial(case.seed), case.state])[1],
+    )
     same = (alone == together[:, : alone.shape[1]]).all()
     return None if same else "the state's `features` depend on the other states of the batch"
 

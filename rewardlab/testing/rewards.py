@@ -64,7 +64,10 @@ def reward_checks(
     if illegal_never_wins:
         checks["illegal_never_wins"] = illegal, under.winning_illegal_move
     if ignores_reasoning:
-        checks["ignores_reasoning"] = st.builds(Case, states(game), seeds, well_formed_replies(game)) | legal, under.reads_reasoning
+        checks["ignores_reasoning"] = (
+            st.builds(Case, states(game), seeds, well_formed_replies(game)) | legal,
+            under.reads_reasoning,
+        )
     return [Check(f"{name}-{label}", game, *check) for label, check in checks.items()]
 
 
@@ -110,7 +113,12 @@ class _Subject:
         turn = self.turn(case)
 
         def seen() -> object:
-            return snapshot(self.game, turn.before, turn.moved, turn.after), turn.completion, turn.action, turn.points
+            return (
+                snapshot(self.game, turn.before, turn.moved, turn.after),
+                turn.completion,
+                turn.action,
+                turn.points,
+            )
 
         before = seen()
         self._value(turn)
@@ -129,7 +137,9 @@ class _Subject:
             return "the game has no symmetries to check"
         value = self._value(replace(turn, completion=reply_for(turn.action)))
         for (before, action), (moved, _), (after, _) in zip(*views, strict=True):
-            other = self._value(Turn(self.game, reply_for(action), action, before, moved, after, turn.points, turn.seed))
+            other = self._value(
+                Turn(self.game, reply_for(action), action, before, moved, after, turn.points, turn.seed)
+            )
             if _differ(value, other):
                 return f"paid {value} below, but {other} for {action} on its mirror image\n\n{self.game.text(before)}"
         return None

@@ -36,9 +36,16 @@ class Monitor:
             return
         action, share = self._mix()[0]
         if action is not None and share >= ALARM:
-            self._warn("action", f"{share:.0%} of recent replies are {action}. Lower train.learning_rate, or raise train.entropy_coef.")
+            self._warn(
+                "action",
+                f"{share:.0%} of recent replies are {action}. Lower train.learning_rate, or raise train.entropy_coef.",
+            )
         if (share := flat(self._totals()).mean()) >= ALARM:
-            way_out = "Try data.drop_flat, or `rewardlab audit`." if action else "No reply names an action: try train.warmup.steps."
+            way_out = (
+                "Try data.drop_flat, or `rewardlab audit`."
+                if action
+                else "No reply names an action: try train.warmup.steps."
+            )
             self._warn("flat", f"{share:.0%} of recent groups are flat, so GRPO learns nothing from them. {way_out}")
 
     def _warn(self, kind: str, text: str) -> None:

@@ -94,7 +94,11 @@ class Policy:
 
     def _generation_config(self, greedy: bool) -> Any:
         train, own = self.train, self.model.generation_config.eos_token_id
-        ends = {self.codec.end_of_turn, self.codec.tokenizer.eos_token_id, *(own if isinstance(own, list) else [own])}
+        ends = {
+            self.codec.end_of_turn,
+            self.codec.tokenizer.eos_token_id,
+            *(own if isinstance(own, list) else [own]),
+        }
         image_token = getattr(self.codec.config, "image_token_id", None)
         sampling = {"temperature": train.temperature, "top_k": train.top_k, "top_p": train.top_p}
         return GenerationConfig(

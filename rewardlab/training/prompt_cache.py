@@ -1,9 +1,9 @@
 """Each board's prompt, preprocessed once and, under a frozen tower, encoded once."""
 
 import os
-from pathlib import Path
 from collections import OrderedDict
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -60,7 +60,9 @@ class PromptCache:
     def _encode(self, view: View) -> Encoded:
         inputs = self._codec.encode([view])
         tokens = inputs["input_ids"]
-        pixels = {key: inputs[key] for key in ("pixel_values", "pixel_attention_mask", "image_grid_thw") if key in inputs}
+        pixels = {
+            key: inputs[key] for key in ("pixel_values", "pixel_attention_mask", "image_grid_thw") if key in inputs
+        }
         positions = torch.arange(tokens.shape[1])[None]
         if pixels and self._codec.config.model_type in QWEN_VL_MODELS:
             grid = inputs["image_grid_thw"]
@@ -72,7 +74,12 @@ class PromptCache:
             with torch.no_grad():
                 return self._tower(pixels).cpu()
 
-        return Encoded(tokens[0].tolist(), positions, {}, self._store.fetch(pixels, compute) if self._store else compute())
+        return Encoded(
+            tokens[0].tolist(),
+            positions,
+            {},
+            self._store.fetch(pixels, compute) if self._store else compute(),
+        )
 
     def _tower(self, pixels: dict[str, Tensor]) -> Tensor:
         # One image a call: rounding then never depends on a batch's other images, so a resumed run is exact.

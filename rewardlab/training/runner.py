@@ -124,7 +124,13 @@ def _save_adapter(policy: Policy, folder: RunFolder) -> None:
 def _summarise(folder: RunFolder, facts: dict[str, Any]) -> dict[str, Any]:
     with folder.writing(), RunLog(folder.log_file) as log:
         results = {name: log.fact(name) for name in ("before", "after_warmup", "after", "blank")}
-        summary = {"format": SUMMARY_FORMAT, **results, **facts, **log.fact("machine"), "versions": log.fact("versions")}
+        summary = {
+            "format": SUMMARY_FORMAT,
+            **results,
+            **facts,
+            **log.fact("machine"),
+            "versions": log.fact("versions"),
+        }
         write_json(folder.summary_file, summary)
     return summary
 

@@ -91,7 +91,12 @@ class StockTrainer(GRPOTrainer):  # type: ignore[misc]
         # From the tokens, since TRL's `completions` can lack tags that the template or tokenizer took.
         self.lengths = [len(reply) for reply in tokens]
         self.scored = [
-            score(self.lab, self.samples[row["group"]].state, self.policy.codec.decode(reply), self.feed.luck(row["group"]))
+            score(
+                self.lab,
+                self.samples[row["group"]].state,
+                self.policy.codec.decode(reply),
+                self.feed.luck(row["group"]),
+            )
             for row, reply in zip(inputs, tokens, strict=True)
         ]
         return super()._calculate_rewards(inputs, prompts, completions, tokens)
@@ -134,7 +139,13 @@ class SharedTrainer(StockTrainer):
         return self._buffered_inputs[self._step % self.args.steps_per_generation]
 
     def _get_per_token_logps_and_entropies(
-        self, model: Any, input_ids: Tensor, attention_mask: Tensor, keep: int, batch_size: int | None = None, **_: Any
+        self,
+        model: Any,
+        input_ids: Tensor,
+        attention_mask: Tensor,
+        keep: int,
+        batch_size: int | None = None,
+        **_: Any,
     ) -> tuple[Tensor, Tensor, None]:
         views = self._views(input_ids[:, -keep - 1].tolist())
         masks = attention_mask[:, -keep:]

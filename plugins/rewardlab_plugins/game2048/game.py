@@ -89,8 +89,7 @@ class Game2048(Game[Board]):
 
     def symmetries(self, state: Board, action: str) -> Sequence[tuple[Board, str]]:
         return [
-            (Board(bytes(state.exponents[cell] for cell in cells)), renamed[action])
-            for cells, renamed in SYMMETRIES
+            (Board(bytes(state.exponents[cell] for cell in cells)), renamed[action]) for cells, renamed in SYMMETRIES
         ]
 
     def features(self, states: Sequence[Board]) -> NDArray[np.int64]:

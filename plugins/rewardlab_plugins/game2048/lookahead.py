@@ -28,9 +28,7 @@ def board_shape(turn: Turn[Board], *, illegal: float = -0.5) -> float:
 
 
 @for_game("2048")
-def expectimax(
-    turn: Turn[Board], *, depth: Annotated[int, Field(ge=1, le=4)] = 2, illegal: float = -0.5
-) -> float:
+def expectimax(turn: Turn[Board], *, depth: Annotated[int, Field(ge=1, le=4)] = 2, illegal: float = -0.5) -> float:
     """Pay 0 to 1 for the expected board shape after `depth` moves, this one and then the best."""
     return _rank(turn, compiled.expectimax(turn.before, depth), illegal)
 

@@ -21,9 +21,7 @@ def _renaming(view: NDArray[np.int64]) -> dict[str, str]:
 SYMMETRIES = [(view.ravel().tolist(), _renaming(view)) for view in _VIEWS]
 
 # Rows, columns and squares. A mirror image supplies the lower half of the board.
-_PATTERNS = np.array(
-    [*_GRID[:2], *_GRID.T, *(_GRID[r : r + 2, c : c + 2].ravel() for r in range(2) for c in range(3))]
-)
+_PATTERNS = np.array([*_GRID[:2], *_GRID.T, *(_GRID[r : r + 2, c : c + 2].ravel() for r in range(2) for c in range(3))])
 # Each action reads the two views in which it is "left", so that the four actions share what they learn.
 _CELLS = np.array(
     [

@@ -56,7 +56,10 @@ class Sudoku(Game[Grid]):
 
     def decode(self, data: Any) -> Grid:
         digits = range(self.size + 1)
-        if not isinstance(data, list) or [isinstance(row, list) and len(row) for row in data] != [self.size] * self.size:
+        if (
+            not isinstance(data, list)
+            or [isinstance(row, list) and len(row) for row in data] != [self.size] * self.size
+        ):
             raise ValueError(f"a grid is {self.size} rows of {self.size} digits, 0 for empty")
         if any(isinstance(digit, bool) or digit not in digits for row in data for digit in row):
             raise ValueError(f"each cell must be a whole number from 0 to {self.size}")

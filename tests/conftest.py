@@ -1,0 +1,73 @@
+import os
+import sys
+from types import SimpleNamespace
+
+import pytest
+from hypothesis import settings
+
+from rewardlab.cli import main
+
+os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
+# Starting workers costs more than these small jobs do. The tests of parallel work ask for their own.
+os.environ["REWARDLAB_WORKERS"] = "1"
+os.environ.pop("REWARDLAB_FEATURE_CACHE", None)
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
+settings.load_profile("seeded")
+
+
+@pytest.fixture
+def cli(capsys, monkeypatch, tmp_path):
+    """Run the command in this process, from an empty folder."""
+    monkeypatch.chdir(tmp_path)
+
+    def invoke(*arguments):
+        capsys.readouterr()
+        monkeypatch.setattr(sys, "argv", ["rewardlab", *map(str, arguments)])
+        with pytest.raises(SystemExit) as stop:
+            main()
+        out, err = capsys.readouterr()
+        return SimpleNamespace(code=stop.value.code, out=out, err=err)
+
+    return invoke
+
+
+@pytest.fixture(scope="session")
+def tiny(tmp_path_factory):
+    """The folder of a tiny random model: `smol`, `qwen`, `llama` or `gpt2`."""
+    folder = tmp_path_factory.mktemp("models")
+
+    def model(name):
+        import tiny_models
+
+        if not (folder / name).exists():
+            getattr(tiny_models, name)(folder / name)
+        return folder / name
+
+    return model
+
+
+@pytest.fixture(scope="session")
+def quick(tiny):
+    """Overrides of density_max for a run of a second or so."""
+
+    def overrides(model="smol", response="choice"):
+        return [
+            f"model.name={tiny(model)}",
+            "renderer=text" if model in ("llama", "gpt2") else "renderer.size=128",
+            "data={train: 15, test: 6}",
+            f"train={{response: {response}, steps: 4, save_every: 2, num_generations: 4, learning_rate: 0.01}}",
+            "train={per_device_train_batch_size: 8, gradient_accumulation_steps: 1, max_completion_length: 6}",
+        ]
+
+    return overrides
+
+
+@pytest.fixture(scope="session")
+def finished_run(quick, tmp_path_factory):
+    from rewardlab.recipe import load_recipe
+    from rewardlab.training import run
+
+    folder = tmp_path_factory.mktemp("runs") / "finished"
+    run(load_recipe("density_max", quick()), folder)
+    return folder

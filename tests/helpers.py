@@ -1,0 +1,44 @@
+"""Small things that many tests need."""
+
+import json
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+from rewardlab.recipe import build, load_recipe
+
+ROOT = Path(__file__).parents[1]
+EXAMPLES = ROOT / "docs" / "examples"
+SMALL = ("data.train=150", "data.test=30", "audit.games=8", "audit.baseline_moves=1")
+PAIR = [[2, 2, 4, 0], [0, 0, 0, 0], [0, 0, 0, 0], [0, 0, 0, 0]]
+
+
+def grid(drawing):
+    """Rows of numbers from a drawing, in which a dot is an empty cell."""
+    return [[0 if cell == "." else int(cell) for cell in line.split()] for line in drawing.strip().splitlines()]
+
+
+def lab_of(*overrides, source="density_max"):
+    return build(load_recipe(source, overrides))
+
+
+def plugin_file(folder, body, name="mine.py"):
+    """A local plugin whose reward `mine` has this body. Returns the overrides that load it."""
+    path = folder / name
+    path.write_text(
+        "import os\nimport numpy as np\nimport rewardlab\n\n"
+        f"def mine(turn):\n    {body}\n\n"
+        "@rewardlab.hookimpl\ndef rewardlab_rewards():\n    return {'mine': mine}\n"
+    )
+    return [f"plugins=[{path}]"]
+
+
+def json_lines(path, rows):
+    path.write_text("".join(json.dumps(row) + "\n" for row in rows))
+    return path
+
+
+def logged_moves(folder):
+    with closing(sqlite3.connect(Path(folder) / "run.sqlite")) as database:
+        database.row_factory = sqlite3.Row
+        return [dict(row) for row in database.execute("SELECT * FROM moves ORDER BY id")]

@@ -1,0 +1,102 @@
+import json
+import runpy
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from helpers import EXAMPLES, PAIR, json_lines, lab_of
+from rewardlab import PluginError, UserError, reply_for
+from rewardlab.adapters import easyr1, trl, verl
+from rewardlab.recipe import load_recipe
+from rewardlab.rescoring import score_replies
+from rewardlab.scoring import score
+
+OVERRIDES = ["data={train: 40, test: 5}", "rewards.highest_tile.weight=0.3"]
+REPLIES = [reply_for("up", "so"), reply_for("left"), "<answer>down</answer>", "right"] * 10
+TRL_STYLE = """
+def length(completions, **kwargs):
+    return [len(completion[0]["content"]) for completion in completions]
+
+async def corner(prompts, completions, state, **kwargs):
+    return [board[0][0] + len(reply) if "Move?" in prompt else None for prompt, reply, board in zip(prompts, completions, state)]
+
+def single(completions, **kwargs):
+    return 1.0
+"""
+
+
+def test_all_adapters_give_the_totals_of_score(tmp_path):
+    recipe = load_recipe("density_max", OVERRIDES)
+    truths = list(trl.dataset(recipe)["ground_truth"])
+    rows = [
+        {"state": json.loads(truth)["state"], "completion": reply} for truth, reply in zip(truths, REPLIES, strict=True)
+    ]
+    expected = [line["total"] for line in score_replies(recipe, json_lines(tmp_path / "a.jsonl", rows))]
+    assert len(set(expected)) > 10
+
+    completions = [[{"role": "assistant", "content": reply}] for reply in REPLIES]
+    terms = [reward(completions=completions, ground_truth=truths) for reward in trl.reward_functions(recipe)]
+    weights = trl.reward_weights(recipe)
+    assert [sum(w * v for w, v in zip(weights, row, strict=True)) for row in zip(*terms, strict=True)] == expected
+
+    with ThreadPoolExecutor(4) as pool:
+        scores = pool.map(
+            lambda reply, truth: verl.compute_score("density_max", reply, truth, overrides=OVERRIDES),
+            REPLIES,
+            truths,
+        )
+    assert [each["score"] for each in scores] == expected
+
+    inputs = [{"response": reply, "ground_truth": truth} for reply, truth in zip(REPLIES, truths, strict=True)]
+    assert [
+        each["overall"] for each in easyr1.compute_score(inputs, recipe="density_max", overrides=OVERRIDES)
+    ] == expected
+
+
+@pytest.mark.parametrize(
+    ("prefill", "message"),
+    [
+        ("", {"reasoning_content": "so", "content": "<answer>up</answer>"}),
+        ("<think>", {"content": "so</think><answer>up</answer>"}),
+    ],
+)
+def test_the_trl_adapter_restores_the_think_tags(prefill, message):
+    [strict] = trl.reward_functions(load_recipe("density_max", ["rewards={strict_format: null}"]), prefill=prefill)
+    assert strict.__name__ == "strict_format"
+    assert strict(completions=[[message]], ground_truth=[json.dumps({"state": PAIR, "seed": 0})]) == [1]
+
+
+def test_a_bad_ground_truth_is_explained():
+    with pytest.raises(UserError, match="rewardlab dataset"):
+        verl.compute_score("density_max", "", "42")
+
+
+def test_the_plain_script_trains(tiny, tmp_path, monkeypatch):
+    script = EXAMPLES / "train_with_trl.py"
+    assert len(script.read_text().splitlines()) <= 25
+    monkeypatch.chdir(tmp_path)
+    overrides = [
+        f"model.name={tiny('qwen')}",
+        "renderer.size=64",
+        "data={train: 4, test: 1}",
+        "train.steps=2",
+    ]
+    monkeypatch.setattr(sys, "argv", [str(script), *overrides])
+    state = runpy.run_path(script)["trainer"].state
+    assert state.global_step == 2
+    assert "rewards/density_ratio/mean" in state.log_history[-1]
+
+
+def test_a_trl_style_function_in_a_recipe(tmp_path):
+    (tmp_path / "theirs.py").write_text(TRL_STYLE)
+    (tmp_path / "mine.yaml").write_text(
+        "extends: density_max\nrewards:\n  length: {trl: 'theirs.py:length', weight: 2}\n"
+        "  corner: {trl: 'theirs.py:corner', conversational: false}\n"
+    )
+    lab = lab_of(source=tmp_path / "mine.yaml")
+    scored = score(lab, lab.game.decode(PAIR), "hello", 0)
+    assert (scored.raw, scored.total) == ([5, 7], 17)
+    lab = lab_of(f"rewards.single.trl={tmp_path}/theirs.py:single")
+    with pytest.raises(PluginError, match="a list of one reward"):
+        score(lab, lab.game.decode(PAIR), "hello", 0)

@@ -1,0 +1,71 @@
+"""The manual's examples run, and its references are complete."""
+
+import dataclasses
+import pkgutil
+import re
+import runpy
+import shlex
+import subprocess
+import sys
+
+import pytest
+
+import rewardlab
+from helpers import ROOT, SMALL
+from rewardlab import testing
+from rewardlab.api import hooks
+from rewardlab.cli import app
+from rewardlab.recipe import load_recipe
+
+DOCS = ROOT / "docs"
+PAGES = sorted(DOCS.glob("*.md"))
+
+
+def blocks(page):
+    return re.findall(r"^```(python|yaml|sh)\n(.*?)^```", page.read_text(encoding="utf-8"), re.M | re.S)
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page)], ids=lambda page: page.name)
+def test_examples_run(page, cli, quick, tmp_path):
+    """A block that opens with a file's name is saved. Slow commands get a tiny model and few games."""
+    shorter = {"run": quick(), "audit": SMALL, "rehearse": [*SMALL, "rehearse={steps: 2, games: 2}"]}
+    for language, code in blocks(page):
+        if named := re.match(r"# (\S+\.(?:py|yaml))\n", code):
+            (tmp_path / named[1]).write_text(code)
+        if language == "sh":
+            for program, command, *arguments in map(shlex.split, code.splitlines()):
+                result = cli(command, *arguments, *shorter.get(command, ()))
+                assert (program, result.code) == ("rewardlab", 0), result.err
+        elif language == "yaml":
+            assert "grid:" in code or load_recipe(named[1]).rewards
+        elif named and named[1].startswith("test_"):
+            assert subprocess.run([sys.executable, "-m", "pytest", "-q", named[1]]).returncode == 0
+        else:
+            exec(code, {"__name__": "example"})
+
+
+def test_generated_pages_are_current():
+    for name, page in runpy.run_path(DOCS / "generate.py")["PAGES"].items():
+        assert (DOCS / name).read_text(encoding="utf-8") == page(), "run python docs/generate.py"
+
+
+def test_every_hook_member_and_command_is_documented():
+    text = (DOCS / "plugins.md").read_text(encoding="utf-8")
+    names = [name for name in vars(hooks) if name.startswith("rewardlab_")]
+    names += [name for name in vars(rewardlab.Game) if not name.startswith("_")]
+    names += [field.name for field in dataclasses.fields(rewardlab.Turn)] + testing.__all__
+    assert [name for name in names if f"`{name}`" not in text] == []
+
+    rows = dict(re.findall(r"^\| `(\w+).*`(rewardlab\.\S+)` \|$", (DOCS / "commands.md").read_text("utf-8"), re.M))
+    assert rows.keys() == {command.name or command.callback.__name__ for command in app.registered_commands}
+    assert all(callable(pkgutil.resolve_name(function)) for function in rows.values())
+
+
+@pytest.mark.parametrize("page", [ROOT / "README.md", *PAGES], ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8")):
+        target = page.parent / file if file else page
+        assert target.exists(), file
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text(encoding="utf-8"), re.M)
+            assert anchor in [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]

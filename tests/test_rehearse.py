@@ -1,0 +1,67 @@
+import json
+
+import numpy as np
+import pytest
+
+from helpers import EXAMPLES, plugin_file
+from rewardlab.recipe import load_recipe
+from rewardlab.rehearse import rehearse
+from rewardlab.rehearse.policy import slope
+
+SHORT = ["rehearse={seeds: 1, steps: 100, boards_per_step: 64, games: 30}", "data={train: 600, test: 150}"]
+
+
+def rehearsed(*overrides, source="density_max"):
+    return rehearse(load_recipe(source, [*SHORT, *overrides]))
+
+
+def test_the_slope_is_the_objectives_gradient():
+    rng = np.random.default_rng(0)
+    logits, draws, advantages = rng.normal(size=(1, 4)), rng.integers(4, size=(1, 8)), rng.normal(size=(1, 8))
+
+    def log_softmax(values):
+        return values - np.log(np.exp(values).sum())
+
+    def objective(values):
+        log_probs = log_softmax(values)[0]
+        return (advantages * log_probs[draws]).mean() - 0.3 * (np.exp(log_probs) * log_probs).sum()
+
+    numeric = [(objective(logits + 1e-6 * step) - objective(logits - 1e-6 * step)) / 2e-6 for step in np.eye(4)]
+    assert slope(log_softmax(logits), draws, advantages, 0.3)[0] == pytest.approx(numeric, abs=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("source", "boards"),
+    [
+        ("density_max", "random"),
+        ("density_max", "blind"),
+        ("density_max", "own_play"),
+        ("sudoku", "random"),
+        (EXAMPLES / "tictactoe.yaml", "own_play"),
+    ],
+    ids=str,
+)
+def test_a_learnable_reward_is_learned(source, boards):
+    assert rehearsed(f"data.source={boards}", source=source)["gain"] > 0.3
+
+
+def test_noise_is_not_learned(tmp_path):
+    noise = plugin_file(tmp_path, "return rewardlab.luck(turn.seed, turn.action) % 100")
+    assert abs(rehearsed(*noise, "rewards={mine: null}")["gain"]) < 0.15
+
+
+def test_a_policy_that_learned_nothing_plays_like_random():
+    result = rehearsed("rewards={valid_action: null}", "data.drop_flat=false", "rehearse={steps: 2, games: 150}")
+    assert result["gain"] is None
+    assert result["seeds"][0]["flat_groups"] == 1
+    assert result["mean_score"] == pytest.approx(result["random"]["mean_score"], rel=0.15)
+    assert 0.05 < result["illegal_rate"] < 0.3
+
+
+def test_seeds_differ_and_workers_change_nothing(cli, monkeypatch):
+    arguments = ["rehearse", "density_max", *SHORT, "rehearse={seeds: 2, steps: 5}"]
+    alone = json.loads(cli(*arguments, "--json").out)
+    assert alone["seeds"][0]["gain"] != alone["seeds"][1]["gain"]
+    assert alone["ci95"][0] < alone["mean_score"] < alone["ci95"][1]
+    monkeypatch.setenv("REWARDLAB_WORKERS", "2")
+    assert json.loads(cli(*arguments, "--json").out) == alone

@@ -1,0 +1,175 @@
+"""The shared path against TRL's own GRPOTrainer."""
+
+import numpy as np
+import pytest
+import torch
+from datasets import Dataset
+from trl import GRPOTrainer
+
+from helpers import lab_of, plugin_file
+from rewardlab.boards import make_boards
+from rewardlab.runlog import RunFolder
+from rewardlab.scoring import advantages, score
+from rewardlab.training import shared
+from rewardlab.training.feed import Feed
+from rewardlab.training.policy import Policy
+from rewardlab.training.settings import trl_config
+from rewardlab.training.trainer import make_trainer
+
+GROUPS = [0] * 4 + [1] * 4
+REPLIES = [
+    "<think>I look</think><answer>up</answer>",
+    "<think>I look</think><answer>left</answer>",
+    "<think>I look</think><answer>left</answer>",
+    "no",
+    "<think>the board</think><answer>down</answer>",
+    "<answer>right</answer>",
+    "<think>",
+    "",
+]
+
+
+def loaded(lab):
+    """A policy whose adapter is not zero, so that both of LoRA's halves have gradients."""
+    policy = Policy.load(lab)
+    nudge(policy.model, seed=1)
+    return policy
+
+
+def nudge(model, seed):
+    generator = torch.Generator().manual_seed(seed)
+    for name, weight in model.named_parameters():
+        if "lora_B.default" in name:
+            weight.data += 0.05 * torch.randn(weight.shape, generator=generator)
+
+
+def step(trainer, rows):
+    """The batch, loss and gradients of one pass, with the policy moved off its KL reference."""
+    nudge(trainer.model, seed=2)
+    trainer.model.train()
+    trainer.current_gradient_accumulation_steps = 1
+    batch = trainer._generate_and_score_completions(rows)
+    loss = trainer.compute_loss(trainer.model, batch)
+    loss.backward()
+    weights = trainer.model.named_parameters()
+    return batch, loss.item(), {name: weight.grad for name, weight in weights if weight.requires_grad}
+
+
+def ours(lab, folder):
+    policy = loaded(lab)
+    return make_trainer(policy, Feed(policy, make_boards(lab), RunFolder(folder)), RunFolder(folder), list)
+
+
+def stock(lab, folder, replies):
+    policy = loaded(lab)
+    feed = Feed(policy, make_boards(lab), RunFolder(folder))
+    samples = [feed.sample(group, 0) for group in GROUPS]
+
+    def term(index):
+        def reward(completions, **_):
+            cases = zip(samples, completions, GROUPS, strict=True)
+            return [score(lab, s.state, c[0]["content"], feed.luck(g)).raw[index] for s, c, g in cases]
+
+        return reward
+
+    trainer = GRPOTrainer(
+        model=policy.model,
+        processing_class=policy.codec.processor,
+        reward_funcs=[term(index) for index in range(len(lab.labels))],
+        args=trl_config(lab.recipe, folder),
+        train_dataset=Dataset.from_list([{"prompt": [{"role": "user", "content": ""}]}] * 8),
+    )
+    trainer._generate_single_turn = lambda *_: (replies, None, None)
+    return trainer, [{"prompt": policy.codec.chat(policy.codec.picture(sample.view))} for sample in samples]
+
+
+@pytest.mark.parametrize(
+    ("model", "extra"),
+    [
+        ("smol", []),
+        ("smol", ["train.beta=0.5"]),
+        ("smol", ["model.freeze_tower=false", "train.entropy_coef=0"]),
+        ("qwen", []),
+        ("qwen", ["train.beta=0.5", "train.temperature=0.9", "train.loss_type=bnpo"]),
+        ("qwen", ["train.beta=0.5", "model.freeze_tower=false"]),
+        ("llama", ["train.beta=0.5"]),
+    ],
+    ids=str,
+)
+@pytest.mark.parametrize("tree_tokens", [512, 16], ids=["one tree", "a tree a board"])
+def test_loss_and_gradients_equal_stock(quick, tmp_path, monkeypatch, model, extra, tree_tokens):
+    monkeypatch.setattr(shared, "TREE_TOKENS", tree_tokens)
+    monkeypatch.setattr("rewardlab.training.policy.LOGITS_A_PIECE", tree_tokens * 2**13)
+    lab = lab_of(*quick(model, "think"), "train.max_completion_length=64", *extra)
+    trainer = ours(lab, tmp_path)
+    assert trainer.policy.stock_reason is None
+    replies = [trainer.policy.codec.reply_tokens(reply) for reply in REPLIES]
+    trainer._sample = lambda views: replies
+    _, loss, gradients = step(trainer, [{"group": group} for group in GROUPS])
+    _, stock_loss, stock_gradients = step(*stock(lab, tmp_path, replies))
+
+    assert loss == pytest.approx(stock_loss, abs=1e-5)
+    assert gradients.keys() == stock_gradients.keys()
+    for name, expected in stock_gradients.items():
+        assert expected.norm() > 0, name
+        assert (gradients[name] - expected).norm() < 1e-3 * expected.norm(), name
+
+
+@pytest.mark.parametrize(
+    "scaling",
+    [
+        "scale_rewards=group",
+        "scale_rewards=batch",
+        "scale_rewards=none",
+        "multi_objective_aggregation=normalize_then_sum",
+    ],
+)
+@pytest.mark.parametrize("rewards", ["{mine: {weight: 0.7}, tag_presence: {weight: 0.3}}", "{mine: null}"])
+def test_advantages_equal_trls(quick, tmp_path, scaling, rewards):
+    sometimes = plugin_file(tmp_path, "return len(turn.completion) / 7 if 'left' not in turn.completion else None")
+    lab = lab_of(*quick("llama", "think"), *sometimes, f"rewards={rewards}", f"train.{scaling}")
+    trainer = ours(lab, tmp_path)
+    trainer._sample = lambda views: [trainer.policy.codec.reply_tokens(reply) for reply in REPLIES]
+    batch, _, _ = step(trainer, [{"group": group} for group in GROUPS])
+    raw = np.array([scored.raw for scored in trainer.scored], float).reshape(2, 4, -1)
+    assert np.isnan(raw).any()
+    assert advantages(raw, lab.weights, lab.recipe.train).ravel() == pytest.approx(batch["advantages"], abs=1e-5)
+
+
+@pytest.mark.parametrize("model", ["smol", "qwen", "llama"])
+def test_generation_equals_the_models_own(quick, model):
+    """Under the text renderer, prompts differ in length too."""
+    policies = [loaded(lab_of(*quick(model, "think"), f"train.share_work={share}")) for share in (True, False)]
+    views = [sample.view for sample in make_boards(policies[0].codec.lab).train[:5]]
+    replies = [policy.generate([*views, views[0]], greedy=True) for policy in policies]
+    assert replies[0] == replies[1]
+    assert len(replies[0][0]) == 6
+
+
+def test_sampled_replies_follow_the_trained_distribution(quick):
+    policy = loaded(lab_of(*quick("qwen", "think"), "train={max_completion_length: 3, temperature: 0.08}"))
+    view = make_boards(policy.codec.lab).train[0].view
+    torch.manual_seed(0)
+    replies = [tuple(reply) for reply in policy.generate([view] * 4000)]
+    common = sorted(set(replies), key=replies.count)[-4:]
+    log_probs, _ = policy.token_log_probs(policy.model, [view] * len(common), common)
+    assert len(common) == 4
+    assert [replies.count(reply) / 4000 for reply in common] == pytest.approx(log_probs.sum(1).exp().tolist(), abs=0.03)
+
+
+@pytest.mark.parametrize("beta", [0, 0.5])
+def test_choice_trains_on_the_distribution_it_sampled_from(quick, tmp_path, beta):
+    """Reusing the sampling pass gives the gradients of a fresh pass through the model's own forward."""
+    rows = [{"group": group} for group in GROUPS]
+    reusing = ours(lab_of(*quick("qwen"), f"train.beta={beta}", "train.temperature=0.7"), tmp_path)
+    passes = []
+    reusing.model.get_decoder().register_forward_hook(lambda *_: passes.append(1))
+    batch, loss, gradients = step(reusing, rows)
+    assert len(passes) == (2 if beta else 1)
+
+    plain = ours(lab_of(*quick("qwen"), f"train.beta={beta}", "train={temperature: 0.7, share_work: false}"), tmp_path)
+    plain._sample = lambda views: batch["completion_ids"].tolist()
+    _, plain_loss, plain_gradients = step(plain, rows)
+    assert loss == pytest.approx(plain_loss, abs=1e-5)
+    for name, expected in plain_gradients.items():
+        assert (gradients[name] - expected).norm() < 1e-3 * expected.norm(), name

@@ -1,0 +1,143 @@
+"""Loading, adapters, prompts and caches."""
+
+import random
+import shutil
+from collections import Counter
+
+import pytest
+import torch
+from transformers import AutoConfig, AutoTokenizer
+
+from helpers import lab_of
+from rewardlab import UserError
+from rewardlab.api.replies import parse_action
+from rewardlab.boards import make_boards
+from rewardlab.prompts import View
+from rewardlab.training import loading
+from rewardlab.training.codec import Codec
+from rewardlab.training.policy import Policy
+from rewardlab.training.prompt_cache import PromptCache
+from rewardlab.training.warmup import example_replies
+
+
+def codec_of(*overrides, source="density_max"):
+    lab = lab_of(*overrides, source=source)
+    return Codec(lab, AutoConfig.from_pretrained(lab.recipe.model.name))
+
+
+def first_view(codec):
+    return View(codec.lab.game.initial(0), 0)
+
+
+def tower_calls(policy):
+    calls = []
+    policy.model.get_encoder("image").register_forward_hook(lambda *_: calls.append(1))
+    return calls
+
+
+@pytest.mark.parametrize(
+    ("model", "tower", "layers"),
+    [
+        ("qwen", "visual", {"qkv", "proj", "gate_proj", "down_proj"}),
+        ("smol", "vision_model", {"q_proj", "fc1"}),
+    ],
+)
+def test_the_tower_gets_adapters_only_when_unfrozen(quick, model, tower, layers):
+    def trainable(frozen):
+        policy = Policy.load(lab_of(*quick(model), f"model.freeze_tower={frozen}"))
+        return [name for name, weight in policy.model.named_parameters() if weight.requires_grad]
+
+    frozen = trainable(True)
+    assert len(frozen) == 2 * 7 * 2
+    assert not [name for name in frozen if tower in name]
+    assert layers <= {name.split(".")[-4] for name in trainable(False) if tower in name}
+
+
+@pytest.mark.parametrize(("limit", "tokens"), [(50176, 64), (12845056, 256)])
+def test_qwen_pixel_limit(quick, limit, tokens):
+    codec = codec_of(*quick("qwen"), "renderer.size=448", f"model.max_pixels={limit}")
+    assert (codec.encode([first_view(codec)])["input_ids"] == codec.config.image_token_id).sum() == tokens
+
+
+def test_smolvlm_gets_one_token_a_cell(quick):
+    codec = codec_of(*quick(), "renderer.size=256")
+    assert (codec.encode([first_view(codec)])["input_ids"] == codec.config.image_token_id).sum() == 16
+
+
+@pytest.mark.parametrize(("response", "end"), [("think", ""), ("choice", "</think><answer>")])
+def test_rewards_see_tags_that_the_template_or_tokenizer_took(quick, tiny, tmp_path, response, end):
+    folder = shutil.copytree(tiny("llama"), tmp_path / "thinker")
+    tokenizer = AutoTokenizer.from_pretrained(folder)
+    tokenizer.add_tokens(["<think>", "</think>"], special_tokens=True)
+    tokenizer.chat_template = tokenizer.chat_template.replace("assistant\n", "assistant\n<think> ")
+    tokenizer.save_pretrained(folder)
+    codec = codec_of(*quick("llama", response), f"model.name={folder}")
+
+    assert tokenizer.decode(codec.encode([first_view(codec)])["input_ids"][0]).endswith(f"assistant\n<think> {end}")
+    tokens = codec.action_tokens[:1] if end else codec.reply_tokens("<think></think><answer>up</answer>")
+    assert codec.decode(tokens) == "<think> </think><answer>up</answer>"
+
+
+@pytest.mark.parametrize(
+    ("model", "override", "message"),
+    [
+        ("smol", "train.max_prompt_length=10", "never cut"),
+        ("llama", "renderer=tiles", "renderer=text"),
+        ("llama", "model.lora.targets=[q_prj]", "Did you mean q_proj"),
+        ("smol", "game=sudoku", "train.response=think"),
+        ("smol", "model.name=/no/such/model", "could not be downloaded"),
+    ],
+)
+def test_refused_before_the_weights_load(quick, monkeypatch, model, override, message):
+    monkeypatch.setattr("rewardlab.training.policy.load_model", lambda *_: pytest.fail("the weights were loaded"))
+    lab = lab_of(*quick(model), "rewards={legal_move: null}", override)
+    with pytest.raises(UserError, match=message):
+        Policy.load(lab, views=[View(lab.game.initial(0), 0)])
+
+
+def test_a_model_that_cannot_fit_is_refused(quick, monkeypatch):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    monkeypatch.setattr(loading.psutil, "virtual_memory", lambda: type("Memory", (), {"total": 1000}))
+    with pytest.raises(UserError, match="take at least"):
+        loading.load_config(lab_of(*quick("llama")).recipe.model)
+    monkeypatch.setattr(AutoConfig, "from_pretrained", lambda *_: pytest.fail("something was downloaded"))
+    with pytest.raises(UserError, match="needs a GPU with 24 GB"):
+        loading.load_config(lab_of(source="agent2048_qwen7b").recipe.model)
+
+
+@pytest.mark.parametrize(("frozen", "expected"), [(True, 3), (False, 6)])
+def test_only_a_frozen_towers_features_are_reused(quick, frozen, expected):
+    policy = Policy.load(lab_of(*quick(), f"model.freeze_tower={frozen}"))
+    views, calls = [sample.view for sample in make_boards(policy.codec.lab).train[:3]], tower_calls(policy)
+    for _ in range(2):
+        policy.action_probabilities(views * 4)
+    assert len(calls) == expected
+
+
+def test_the_cache_is_bounded(quick):
+    policy = Policy.load(lab_of(*quick()))
+    views = [sample.view for sample in make_boards(policy.codec.lab).train]
+    one = policy.backend.cache[views[0]].size
+    cache, calls = PromptCache(policy.codec, policy.backend.base, limit=3 * one), tower_calls(policy)
+    for view in [*views, views[-1], views[0]]:
+        assert cache[view].features is not None
+        assert cache.size <= 3 * one
+    assert len(calls) == len(views) + 1
+
+
+def test_runs_can_share_features_on_disk(quick, tmp_path, monkeypatch):
+    monkeypatch.setenv("REWARDLAB_FEATURE_CACHE", str(tmp_path))
+    lab = lab_of(*quick())
+    views = [sample.view for sample in make_boards(lab).train[:3]]
+    first = Policy.load(lab).action_probabilities(views)
+    next(tmp_path.iterdir()).write_bytes(b"damaged")
+    policy = Policy.load(lab)
+    calls = tower_calls(policy)
+    assert torch.equal(policy.action_probabilities(views), first)
+    assert len(calls) == 1
+
+
+def test_warm_up_answers_are_uniform():
+    actions = ("up", "down", "left", "right")
+    counts = Counter(parse_action(reply, actions) for reply in example_replies(actions, 4000, random.Random(0)))
+    assert [counts[action] for action in actions] == pytest.approx([1000] * 4, rel=0.1)

@@ -1,0 +1,243 @@
+"""Interruptions, and more than one process."""
+
+import errno
+import json
+import os
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import torch
+from filelock import FileLock
+from safetensors.torch import load_file
+
+from helpers import json_lines, lab_of, logged_moves, plugin_file
+from rewardlab import PluginError, RewardlabError, UserError
+from rewardlab.boards import make_boards
+from rewardlab.recipe import load_recipe
+from rewardlab.training import run
+
+# A reward that varies with the reply, and does what the environment says when it has been called so often.
+TRIPWIRE = """mine.calls = getattr(mine, "calls", 0) + 1
+    calls, _, deed = os.getenv("TRIP", "").partition(" ")
+    if calls == str(mine.calls):
+        exec(deed)
+    return len(turn.completion) % 5"""
+
+
+def tripwired(quick, tmp_path, *extra, model="qwen", response="think"):
+    return [
+        *quick(model, response),
+        *plugin_file(tmp_path, TRIPWIRE),
+        "rewards.mine={}",
+        "data.drop_flat=false",
+        *extra,
+    ]
+
+
+def assert_same_run(first, second):
+    assert logged_moves(first) == logged_moves(second)
+    adapters = [load_file(folder / "adapter" / "adapter_model.safetensors") for folder in (first, second)]
+    assert all(torch.equal(weight, adapters[1][name]) for name, weight in adapters[0].items())
+    summaries = [json.loads((folder / "summary.json").read_text()) for folder in (first, second)]
+    for stage in ("before", "after_warmup", "after", "blank"):
+        assert summaries[0][stage] == summaries[1][stage]
+
+
+def stop_at_step(monkeypatch, step, error):
+    """Raise once, just after that step's moves are logged."""
+
+    def add(self, rows):
+        if rows[0]["step"] == step:
+            monkeypatch.undo()
+            raise error
+
+    monkeypatch.setattr("rewardlab.training.monitor.Monitor.add", add)
+
+
+def test_resume_after_sigkill(quick, tmp_path):
+    overrides = tripwired(quick, tmp_path, "train={steps: 12, beta: 0.1, warmup: {steps: 2}}")
+    command = [
+        sys.executable,
+        "-m",
+        "rewardlab",
+        "run",
+        "density_max",
+        *overrides,
+        "--out",
+        tmp_path / "killed",
+    ]
+    # 84 calls go to held-out boards, and 8 to each step: this is step 10, in the second epoch.
+    killed = subprocess.run(command, env=os.environ | {"TRIP": "160 os.kill(os.getpid(), 9)"}, capture_output=True)
+    assert killed.returncode == -signal.SIGKILL
+    assert logged_moves(tmp_path / "killed")[-1]["step"] == 9
+
+    recipe = load_recipe("density_max", overrides)
+    assert run(recipe, tmp_path / "killed", resume=True)["resumed_from"] == 8
+    run(recipe, tmp_path / "unbroken")
+    assert_same_run(tmp_path / "killed", tmp_path / "unbroken")
+
+
+@pytest.mark.parametrize(
+    ("response", "extra", "stop", "resumed_from"),
+    [
+        ("choice", "train.steps=4", 2, None),
+        ("choice", "train={steps: 6, save_every: 1, trl: {num_iterations: 2}}", 5, 4),
+        (
+            "think",
+            "train={steps: 6, save_every: 1, steps_per_generation: 3, gradient_accumulation_steps: 2}",
+            5,
+            3,
+        ),
+        ("think", "train.share_work=false", 4, 2),
+    ],
+)
+def test_resume_after_ctrl_c(quick, tmp_path, monkeypatch, response, extra, stop, resumed_from):
+    recipe = load_recipe("density_max", tripwired(quick, tmp_path, extra, response=response))
+    stop_at_step(monkeypatch, stop, KeyboardInterrupt)
+    with pytest.raises(RewardlabError, match="--resume"):
+        run(recipe, tmp_path / "stopped")
+    assert run(recipe, tmp_path / "stopped", resume=True)["resumed_from"] == resumed_from
+    run(recipe, tmp_path / "unbroken")
+    assert_same_run(tmp_path / "stopped", tmp_path / "unbroken")
+
+
+def test_a_run_that_ends_inside_a_generation_batch_can_be_extended(quick, tmp_path):
+    overrides = [*quick("llama"), "train={num_iterations: 2, save_every: 1}"]
+    run(load_recipe("density_max", [*overrides, "train.steps=3"]), tmp_path / "extended")
+    longer = load_recipe("density_max", [*overrides, "train.steps=6"])
+    assert run(longer, tmp_path / "extended", resume=True)["resumed_from"] == 2
+    run(longer, tmp_path / "unbroken")
+    assert_same_run(tmp_path / "extended", tmp_path / "unbroken")
+    assert [move["step"] for move in logged_moves(tmp_path / "extended")] == [1] * 8 + [3] * 8 + [5] * 8
+
+
+def test_resume_after_a_full_disk_in_mid_checkpoint(quick, tmp_path, monkeypatch):
+    recipe, save = load_recipe("density_max", quick("llama")), torch.save
+
+    def save_until_full(data, path, **options):
+        if "checkpoint-4" in str(path):
+            Path(path).write_bytes(b"half a file")
+            raise OSError(errno.ENOSPC, "No space left on device")
+        save(data, path, **options)
+
+    with monkeypatch.context() as patch, pytest.raises(RewardlabError, match="disk full"):
+        patch.setattr(torch, "save", save_until_full)
+        run(recipe, tmp_path / "full")
+    assert run(recipe, tmp_path / "full", resume=True)["resumed_from"] == 2
+    run(recipe, tmp_path / "unbroken")
+    assert_same_run(tmp_path / "full", tmp_path / "unbroken")
+
+
+def test_a_faulty_reward_stops_the_run_and_can_be_mended(quick, tmp_path):
+    faulty = "mine.calls = getattr(mine, 'calls', 0) + 1\n    return float('nan') if mine.calls > 90 else 1"
+    overrides = [*quick("llama"), "data.drop_flat=false", *plugin_file(tmp_path, faulty), "rewards.mine={}"]
+    with pytest.raises(PluginError, match=r"(?s)rewards.mine .*mine.py.*nan.*board: \[\[.*reply: '<think>.*--resume"):
+        run(load_recipe("density_max", overrides), tmp_path / "run")
+    plugin_file(tmp_path, "return 1")
+    assert run(load_recipe("density_max", overrides), tmp_path / "run", resume=True)["resumed_from"] == 2
+
+
+def test_own_play_comes_in_saved_rounds(quick, tmp_path, monkeypatch):
+    overrides = [
+        *quick("llama"),
+        "game=sudoku",
+        "renderer=text",
+        "rewards={points: null, valid_action: null}",
+    ]
+    overrides += [
+        "train={response: think, steps: 6, save_every: 3}",
+        "data={source: own_play, round_steps: 2}",
+    ]
+    recipe = load_recipe("density_max", [*overrides, *plugin_file(tmp_path, TRIPWIRE), "rewards.mine={}"])
+    stop_at_step(monkeypatch, 5, KeyboardInterrupt)
+    with pytest.raises(RewardlabError):
+        run(recipe, tmp_path / "stopped")
+    run(recipe, tmp_path / "stopped", resume=True)
+    run(recipe, tmp_path / "unbroken")
+    assert_same_run(tmp_path / "stopped", tmp_path / "unbroken")
+    played = [
+        json.loads(line)["state"] for line in (tmp_path / "stopped/rounds/round-1.jsonl").read_text().splitlines()
+    ]
+    trained = [json.loads(move["state"]) for move in logged_moves(tmp_path / "stopped") if move["step"] in (3, 4)]
+    assert sorted(played * 4) == sorted(trained)
+
+
+def test_a_changed_file_of_boards_is_refused(quick, tmp_path):
+    lab = lab_of("data.train=30")
+    rows = [{"state": lab.game.encode(sample.state)} for sample in make_boards(lab).train]
+    overrides = [*quick("llama"), f"data.source={json_lines(tmp_path / 'boards.jsonl', rows)}"]
+    run(load_recipe("density_max", overrides), tmp_path / "run")
+    assert all({"state": json.loads(move["state"])} in rows for move in logged_moves(tmp_path / "run"))
+    json_lines(tmp_path / "boards.jsonl", rows[1:])
+    with pytest.raises(UserError, match="contents of"):
+        run(load_recipe("density_max", overrides), tmp_path / "run", resume=True)
+
+
+def test_a_used_folder_is_left_alone(cli, quick, finished_run, tmp_path):
+    folder = shutil.copytree(finished_run, tmp_path / "run")
+    (tmp_path / "notes").mkdir()
+    (tmp_path / "notes" / "recipe.yaml").write_text("mine")
+
+    def contents():
+        return {path: path.read_bytes() for path in tmp_path.rglob("*") if path.is_file() and path.name != ".lock"}
+
+    def refusal(*arguments):
+        result = cli("run", "density_max", *quick(), *arguments)
+        assert result.code == 2
+        return result.err
+
+    before = contents()
+    assert "--resume" in refusal("--out", folder)
+    assert "not empty" in refusal("--out", "notes", "--resume")
+    assert "cannot write" in refusal("--out", "notes/recipe.yaml/run")
+    assert "bonus was 5.0 and is now 1.0" in refusal("rewards.highest_tile.bonus=1", "--out", folder, "--resume")
+    assert "train.steps was 4" in refusal("train.steps=3", "--out", folder, "--resume")
+    with FileLock(folder / ".lock"):
+        assert "another process" in refusal("--out", folder, "--resume")
+    assert "already finished" in cli("run", "density_max", *quick(), "--out", folder, "--resume").err
+    assert contents() == before
+
+
+@pytest.mark.parametrize("response", ["choice", "think"])
+def test_two_processes_write_one_log(quick, tmp_path, response):
+    """As two machines of one process each. Each has half of one group, so the group spans them."""
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = probe.getsockname()[1]
+    overrides = tripwired(quick, tmp_path, "train.per_device_train_batch_size=6", response=response)
+    launch = [
+        sys.executable,
+        "-m",
+        "accelerate.commands.launch",
+        "--cpu",
+        "--num_machines=2",
+        "--num_processes=2",
+    ]
+    launch += ["--main_process_ip=127.0.0.1", f"--main_process_port={port}"]
+    command = ["-m", "rewardlab", "run", "density_max", *overrides, "--out", tmp_path / "run", "--json"]
+    processes = [
+        subprocess.Popen(
+            [*launch, f"--machine_rank={rank}", *command],
+            env=os.environ | {"RANK": str(rank), "WORLD_SIZE": "2", "GLOO_SOCKET_IFNAME": socket.if_indextoname(1)},
+            stdout=subprocess.PIPE,
+            text=True,
+        )
+        for rank in (0, 1)
+    ]
+    try:
+        outputs = [process.communicate(timeout=300)[0] for process in processes]
+    finally:
+        for process in processes:
+            process.kill()
+    assert [process.returncode for process in processes] == [0, 0]
+    assert (json.loads(outputs[0])["steps"], outputs[1]) == (4, "")
+    moves = logged_moves(tmp_path / "run")
+    assert [move["group_id"] for move in moves] == [group for group in range(12) for _ in range(4)]
+    for start in range(0, 48, 4):
+        assert sum(move["advantage"] for move in moves[start : start + 4]) == pytest.approx(0, abs=1e-4)
+        assert len({(move["state"], move["seed"]) for move in moves[start : start + 4]}) == 1
