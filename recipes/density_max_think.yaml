@@ -7,6 +7,7 @@ train:
   steps: 60
   save_every: 10
   learning_rate: 1e-4
+  num_generations: 8
   per_device_train_batch_size: 64
   max_completion_length: 32
   entropy_coef: 0

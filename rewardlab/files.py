@@ -74,8 +74,11 @@ def check_new_file(path: Path, suffix: str, *, force: bool) -> None:
 def replacing(path: Path) -> Iterator[Path]:
     """A draft that becomes `path` once it is whole, so that a kill or a full disk leaves no half file."""
     draft = path.with_name(f".{path.name}.draft")
-    yield draft
-    draft.replace(path)
+    try:
+        yield draft
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
 
 
 def write_text(path: Path, text: str) -> None:

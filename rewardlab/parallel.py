@@ -48,6 +48,6 @@ def in_chunks(
     chunks, results = chunked(items, size), list[Result]()
     with progress(label, len(items)) as advance:
         for chunk, result in zip(chunks, each(work, chunks, threads=threads), strict=True):
-            results += result
+            results.extend(result)
             advance(len(chunk))
     return results

@@ -31,6 +31,15 @@ def warn(text: str) -> None:
 
 
 @contextmanager
+def silence() -> Iterator[None]:
+    quiet, console.quiet = console.quiet, True
+    try:
+        yield
+    finally:
+        console.quiet = quiet
+
+
+@contextmanager
 def progress(label: str, total: int, done: int = 0) -> Iterator[Callable[..., None]]:
     """A bar with the time left. Yields `advance(count=1, status="")`. A log file gets a line now and then."""
     bar = Progress(

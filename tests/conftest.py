@@ -56,6 +56,7 @@ def quick(tiny):
             f"model.name={tiny(model)}",
             "renderer=text" if model in ("llama", "gpt2") else "renderer.size=128",
             "data={train: 15, test: 6}",
+            "train.lr_scheduler_type=constant",
             f"train={{response: {response}, steps: 4, save_every: 2, num_generations: 4, learning_rate: 0.01}}",
             "train={per_device_train_batch_size: 8, gradient_accumulation_steps: 1, max_completion_length: 6}",
         ]

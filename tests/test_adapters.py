@@ -19,7 +19,8 @@ def length(completions, **kwargs):
     return [len(completion[0]["content"]) for completion in completions]
 
 async def corner(prompts, completions, state, **kwargs):
-    return [board[0][0] + len(reply) if "Move?" in prompt else None for prompt, reply, board in zip(prompts, completions, state)]
+    assert all("Move?" in prompt for prompt in prompts)
+    return [board[0][0] + len(reply) for reply, board in zip(completions, state)]
 
 def single(completions, **kwargs):
     return 1.0
@@ -83,7 +84,7 @@ def test_the_plain_script_trains(tiny, tmp_path, monkeypatch):
         "train.steps=2",
     ]
     monkeypatch.setattr(sys, "argv", [str(script), *overrides])
-    state = runpy.run_path(script)["trainer"].state
+    state = runpy.run_path(str(script))["trainer"].state
     assert state.global_step == 2
     assert "rewards/density_ratio/mean" in state.log_history[-1]
 

@@ -45,7 +45,7 @@ def test_examples_run(page, cli, quick, tmp_path):
 
 
 def test_generated_pages_are_current():
-    for name, page in runpy.run_path(DOCS / "generate.py")["PAGES"].items():
+    for name, page in runpy.run_path(str(DOCS / "generate.py"))["PAGES"].items():
         assert (DOCS / name).read_text(encoding="utf-8") == page(), "run python docs/generate.py"
 
 

@@ -8,7 +8,7 @@ from rewardlab.recipe import load_recipe
 from rewardlab.rehearse import rehearse
 from rewardlab.rehearse.policy import slope
 
-SHORT = ["rehearse={seeds: 1, steps: 100, boards_per_step: 64, games: 30}", "data={train: 600, test: 150}"]
+SHORT = ["rehearse={seeds: 1, steps: 150, boards_per_step: 64, games: 30}", "data={train: 600, test: 150}"]
 
 
 def rehearsed(*overrides, source="density_max"):

@@ -81,8 +81,7 @@ def test_format(reply, action, presence, order, strict):
 
 def test_density_counts_the_spawn():
     turn = make_turn("2048", PAIR, "right")
-    ratio = sum(turn.after.tiles) / 3 / (8 / 3)
-    assert ratio in (1.25, 1.5)
+    ratio = {10: 1.25, 12: 1.5}[sum(turn.after.tiles)]  # Three tiles before and after.
     assert density.density_ratio(turn) == pytest.approx(ratio)
     assert density.log_density(turn) == pytest.approx(1 + math.log(ratio))
     assert density.exp_density(turn) == pytest.approx(math.exp(ratio))

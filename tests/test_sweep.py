@@ -7,6 +7,7 @@ import time
 import pytest
 
 from helpers import EXAMPLES, plugin_file
+from rewardlab.sweep.plan import load_sweep
 from rewardlab.sweep.ranking import as_csv, conclusion, rank
 
 AUDIT = "overrides: {data: {train: 30, test: 5}, audit: {games: 8}}\nrung: audit\n"
@@ -64,15 +65,15 @@ def test_a_killed_sweep_resumes_without_repeating_cells(cli, tmp_path):
     assert len((tmp_path / "runs/sweep-s/results.csv").read_text().splitlines()) == 5
 
 
-def test_a_failed_cell_loses_no_other_and_is_tried_again(cli, tmp_path):
-    plugin = plugin_file(tmp_path, "return 1 / 0")
+def test_a_failed_cell_loses_no_other_and_is_tried_again(cli, tmp_path, monkeypatch):
+    plugin = plugin_file(tmp_path, "return 1 / ('MENDED' in os.environ)")
     grid = "grid: {rewards: [{points: null}, {mine: null}]}\nseeds: 1\n"
     (tmp_path / "s.yaml").write_text(TICTACTOE + grid + "overrides: {rehearse: {steps: 2, games: 4}}")
     result = cli("sweep", "s.yaml", *plugin, "--json")
     found = json.loads(result.out)
     assert (result.code, len(found["ranking"])) == (1, 1)
     assert "ZeroDivisionError" in found["failed"][0]["error"]
-    plugin_file(tmp_path, "return 1")
+    monkeypatch.setenv("MENDED", "1")
     result = cli("sweep", "s.yaml", *plugin)
     assert (result.code, "1 of 2 cells have already finished" in result.err) == (0, True)
 
@@ -105,3 +106,12 @@ def test_faults_are_found_before_any_cell_runs(cli, tmp_path, text, message):
     result = cli("sweep", "s.yaml")
     assert (result.code, message in result.err) == (2, True)
     assert not (tmp_path / "runs").exists()
+
+
+def test_an_edited_plugin_makes_new_cells(tmp_path):
+    keys = [
+        {cell.key for cell in load_sweep("dataset_size", plugin_file(tmp_path, f"return {value}"))[2]}
+        for value in (1, 1, 2)
+    ]
+    assert keys[0] == keys[1]
+    assert not keys[0] & keys[2]

@@ -31,7 +31,7 @@ def compare(first: Table, second: Table) -> dict[str, Any] | None:
         _in_batches(np.take_along_axis(raw[:BOARDS], draws, 1), table.lab.weights, table.lab.recipe.train)
         for raw, table in zip(raws, (first, second), strict=True)
     )
-    sizes = np.linalg.norm(ours), np.linalg.norm(theirs)
+    sizes = float(np.linalg.norm(ours)), float(np.linalg.norm(theirs))
     difference = float(np.linalg.norm(ours - theirs) / max(*sizes, 1e-6))
     return {
         "recipe": second.lab.recipe.name,

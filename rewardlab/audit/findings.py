@@ -65,9 +65,10 @@ def _follower(table: Table, result: dict[str, Any]) -> str:
 
 def _flat(table: Table, result: dict[str, Any]) -> Iterator[str]:
     if result["flat_groups"] >= MANY_FLAT:
+        flattest = _text(table.board(int(table.flat_odds.argmax())))
         yield (
             f"{result['flat_groups']:.0%} of groups of {result['group_size']} are flat, and teach nothing. All actions "
-            f"tie on {result['flat_boards']:.0%} of boards. The flattest is {_text(table.board(int(table.flat_odds.argmax())))}."
+            f"tie on {result['flat_boards']:.0%} of boards. The flattest is {flattest}."
         )
 
 

@@ -9,7 +9,8 @@ from rewardlab.audit.findings import comparison_finding, findings
 from rewardlab.audit.probes import probe
 from rewardlab.audit.table import Table
 from rewardlab.boards import make_boards
-from rewardlab.play import FOLLOWER, game_seeds, play_games, players, summarise
+from rewardlab.play import FOLLOWER, game_seeds, play_games, summarise
+from rewardlab.play.players import baselines
 from rewardlab.recipe import Lab, Recipe, build
 from rewardlab.recipe.validation import at
 from rewardlab.scoring import flat
@@ -46,7 +47,7 @@ def _audit(table: Table) -> dict[str, Any]:
         "group_size": recipe.train.num_generations,
         "boards": len(table.samples),
         "follower": summarise(play_games(lab, FOLLOWER, seeds)),
-        "baselines": {name: _baseline(lab, name, seeds) for name in players(lab) if name != FOLLOWER},
+        "baselines": {name: _baseline(lab, name, seeds) for name in baselines(lab.game)},
         "flat_groups": float(table.flat_odds.mean()),
         "flat_boards": float(flat(table.totals).mean()),
         "terms": table.terms(),

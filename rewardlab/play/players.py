@@ -30,8 +30,12 @@ def follow(lab: Lab, state: Any, seed: int) -> str:
     return best[luck(seed, 1) % len(best)]
 
 
+def baselines(game: Game[Any]) -> dict[str, Player[Any]]:
+    return {"random": partial(random_move, game), **game.baselines()}
+
+
 def players(lab: Lab) -> dict[str, Player[Any]]:
-    return {"random": partial(random_move, lab.game), **lab.game.baselines(), FOLLOWER: partial(follow, lab)}
+    return {**baselines(lab.game), FOLLOWER: partial(follow, lab)}
 
 
 def play_by_moves(game: Game[Any], player: Player[Any], seed: int) -> Episode[Any]:

@@ -79,11 +79,9 @@ def stacked(lower: Layer, upper: Layer, *, whole_rewards: bool) -> Layer:
     return result
 
 
-def merged(lower: Any, upper: Any) -> Any:
-    if not isinstance(upper, dict):
-        return upper
+def merged(lower: object, upper: Layer) -> Layer:
     base = lower if isinstance(lower, dict) else {}
-    return base | {key: merged(base.get(key), value) for key, value in upper.items()}
+    return base | {key: merged(base.get(key), new) if isinstance(new, dict) else new for key, new in upper.items()}
 
 
 def flattened(layer: Layer, prefix: str = "") -> dict[str, Any]:

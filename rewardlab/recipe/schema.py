@@ -88,13 +88,13 @@ class Lora(Section):
     alpha: Count = 32
     """LoRA's alpha."""
     targets: tuple[str, ...] = Field(
-        ("q_proj", "k_proj", "v_proj", "o_proj", "gate_proj", "up_proj", "down_proj"), min_length=1
+        default=("q_proj", "k_proj", "v_proj", "o_proj", "gate_proj", "up_proj", "down_proj"), min_length=1
     )
     """The language model's layers that get adapters."""
 
 
 class Model(Section):
-    name: str = Field("HuggingFaceTB/SmolVLM-256M-Instruct", min_length=1)
+    name: str = Field(default="HuggingFaceTB/SmolVLM-256M-Instruct", min_length=1)
     """A model on the Hugging Face Hub, or a folder."""
     dtype: Literal["auto", "float32", "bfloat16"] = "auto"
     """`auto` is bfloat16 on a GPU that has it, and float32 elsewhere."""
@@ -112,8 +112,8 @@ class Model(Section):
 
 
 class Warmup(Section):
-    steps: Whole = Field(0, ge=0, le=100_000)
-    """Supervised steps that teach the reply format before GRPO. Their answers are uniformly random."""
+    steps: Whole = Field(default=0, ge=0, le=100_000)
+    """Under `think`, supervised steps that teach the format before GRPO. Their answers are uniformly random."""
     batch_size: Count = 4
     """Boards in each warm-up step."""
     learning_rate: Rate = 5e-4
@@ -133,7 +133,7 @@ class Train(Section):
     """How the learning rate changes."""
     optim: str = "adamw_torch_fused"
     """One of the optimizers of Transformers."""
-    num_generations: Whole = Field(8, ge=2, le=1024)
+    num_generations: Whole = Field(default=8, ge=2, le=1024)
     """Replies to each board: the size of a group."""
     per_device_train_batch_size: Count | None = None
     """Replies in one forward and backward pass. Null is one group."""
@@ -149,19 +149,19 @@ class Train(Section):
     """`normalize_then_sum` standardises each term first, and ignores `scale_rewards`."""
     loss_type: Literal["dapo", "grpo", "bnpo", "dr_grpo", "cispo", "sapo", "luspo", "vespo"] = "dapo"
     """TRL's loss."""
-    beta: Number = Field(0.0, ge=0)
+    beta: Number = Field(default=0.0, ge=0)
     """The weight of the KL term. Its reference is the model as GRPO found it."""
-    entropy_coef: Number = Field(0.0, ge=0)
+    entropy_coef: Number = Field(default=0.0, ge=0)
     """The weight of the entropy bonus."""
     temperature: Rate = 1.0
     """The sampling temperature."""
-    top_k: Whole = Field(0, ge=0)
+    top_k: Whole = Field(default=0, ge=0)
     """Under `think`, sample from this many tokens. 0 is all."""
-    top_p: Number = Field(1.0, gt=0, le=1)
+    top_p: Number = Field(default=1.0, gt=0, le=1)
     """Under `think`, sample from this much of the probability."""
     max_prompt_length: Count = 4096
     """Longer prompts, image tokens included, are refused and never cut."""
-    max_completion_length: Whole = Field(256, ge=1, le=16_384)
+    max_completion_length: Whole = Field(default=256, ge=1, le=16_384)
     """The most tokens in a reply under `think`."""
     share_work: bool = True
     """Compute what a group's replies have in common once. If false, take TRL's stock path."""
@@ -185,24 +185,24 @@ class Train(Section):
 
 
 class Audit(Section):
-    games: Whole = Field(1000, ge=2, le=1_000_000)
+    games: Whole = Field(default=1000, ge=2, le=1_000_000)
     """Full games for the follower and for each baseline."""
     baseline_moves: Count = 400_000
     """A baseline stops early once it has made this many moves, so that a strong one stays quick."""
 
 
 class Rehearse(Section):
-    seeds: Whole = Field(3, ge=1, le=100)
+    seeds: Whole = Field(default=3, ge=1, le=100)
     """Independent learners."""
     steps: Count = 1000
     """Updates of each learner."""
-    boards_per_step: Whole = Field(128, ge=1, le=65_536)
+    boards_per_step: Whole = Field(default=128, ge=1, le=65_536)
     """Groups in each update."""
     learning_rate: Rate = 0.1
     """The table policy's AdaGrad rate."""
-    entropy_coef: Number = Field(0.1, ge=0)
+    entropy_coef: Number = Field(default=0.1, ge=0)
     """The weight of the table policy's entropy bonus."""
-    games: Whole = Field(200, ge=2, le=100_000)
+    games: Whole = Field(default=200, ge=2, le=100_000)
     """Full games that each learner plays at the end."""
 
 
@@ -224,7 +224,7 @@ class Recipe(Section):
     """Shown in tables and used for the run folder. By default the file's name; never inherited."""
     plugins: tuple[Path, ...] = ()
     """Local plugin files, relative to the recipe and added to the parent's. They run as code."""
-    seed: Whole = Field(0, ge=0, lt=2**32)
+    seed: Whole = Field(default=0, ge=0, lt=2**32)
     """Decides boards, luck, sampling and the adapter's first weights."""
     game: Use
     """A game's name, or `{use: name, option: value}`."""

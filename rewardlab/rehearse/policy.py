@@ -55,5 +55,5 @@ def slope(log_probs: Floats, draws: NDArray[np.int64], advantages: Floats, entro
     odds = np.exp(log_probs)
     drawn = draws[..., None] == np.arange(odds.shape[1])
     entropy = -(odds * log_probs).sum(1, keepdims=True)
-    policy: Floats = (advantages[..., None] * (drawn - odds[:, None])).mean(1)
-    return policy - entropy_coef * odds * (log_probs + entropy)
+    policy = (advantages[..., None] * (drawn - odds[:, None])).mean(1)
+    return np.asarray(policy - entropy_coef * odds * (log_probs + entropy))

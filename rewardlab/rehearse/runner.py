@@ -1,14 +1,16 @@
 """Several learners in parallel, and what they agree on."""
 
+from contextlib import nullcontext
 from statistics import fmean
 from typing import Any
 
 from rewardlab.parallel import each, workers
 from rewardlab.play import game_seeds, play_games, summarise
-from rewardlab.recipe import Recipe, build
+from rewardlab.recipe import Lab, Recipe, build
 from rewardlab.recipe.validation import at
 from rewardlab.rehearse.learner import learn
 from rewardlab.scoring.measures import ci95
+from rewardlab.terminal import silence
 
 FORMAT = 1
 CAVEAT = (
@@ -22,9 +24,9 @@ def rehearse(recipe: Recipe) -> dict[str, Any]:
     count = recipe.rehearse.seeds
     labs = [build(recipe.model_copy(update={"seed": (recipe.seed + index) % 2**32})) for index in range(count)]
     # Three learners sharing two cores finish sooner than two and then one.
-    jobs = count if workers() < count < 2 * workers() and workers() > 1 else None
+    jobs = count if count < 2 * workers() else workers()
     with at(recipe.name):
-        seeds = list(each(learn, labs, jobs=jobs))
+        seeds = list(each(_learn, [(lab, index % jobs == 0) for index, lab in enumerate(labs)], jobs=jobs))
     gains = [seed["gain"] for seed in seeds if seed["gain"] is not None]
     scores = [seed["mean_score"] for seed in seeds]
     return {
@@ -41,3 +43,10 @@ def rehearse(recipe: Recipe) -> dict[str, Any]:
         "random": summarise(play_games(labs[0], "random", game_seeds(recipe.seed, "games", recipe.rehearse.games))),
         "caveat": CAVEAT,
     }
+
+
+def _learn(task: tuple[Lab, bool]) -> dict[str, Any]:
+    """Of the learners that run at once, one shows its progress for all."""
+    lab, shown = task
+    with nullcontext() if shown else silence():
+        return learn(lab)

@@ -19,6 +19,7 @@ from rewardlab.recipe.yaml_text import dump_yaml, read_yaml
 from rewardlab.runlog.log import RunLog
 
 SUMMARY_FORMAT = 1
+_INPUTS = "inputs"
 _WHOLE = "whole"  # Written into a checkpoint last.
 # A resumed run may differ in these, as they do not touch what it learns.
 _FREE_KEYS = re.compile(r"name$|audit\.|rehearse\.|train\.save_every$|model\.gpu_memory_gb$")
@@ -78,7 +79,7 @@ class RunFolder:
         created, lock_file = not self.path.exists(), self.path / ".lock"
         make_folder(self.path)
         used = [path for path in self.path.iterdir() if path != lock_file]
-        if used and not (self.recipe_file.is_file() and lock_file.exists()) and not self.started:
+        if used and not self.started and not (self.recipe_file.is_file() and lock_file.exists()):
             raise UserError(f"{self.path}: the folder is not empty, and nothing is overwritten. Choose another.")
         lock = FileLock(lock_file)
         try:
@@ -93,10 +94,13 @@ class RunFolder:
             yield
         finally:
             lock.release()
-            if created and not self.recipe_file.exists():
-                with suppress(OSError):
-                    lock_file.unlink(missing_ok=True)
-                    self.path.rmdir()
+            if not used and not self.started:
+                self.recipe_file.unlink(missing_ok=True)
+                shutil.rmtree(self.path / _INPUTS, ignore_errors=True)
+                lock_file.unlink(missing_ok=True)
+                if created:
+                    with suppress(OSError):
+                        self.path.rmdir()
 
     def start(self, recipe: Recipe) -> RunLog:
         """Store the recipe, with copies of its local files so that the folder opens anywhere."""
@@ -163,9 +167,9 @@ def _portable(recipe: Recipe) -> tuple[dict[str, Any], dict[str, str]]:
     copies: dict[str, str] = {}
 
     def place(source: str) -> str:
-        copy = f"inputs/{Path(source).name}"
+        copy = f"{_INPUTS}/{Path(source).name}"
         if copy in copies.values():
-            copy = f"inputs/{len(copies)}/{Path(source).name}"
+            copy = f"{_INPUTS}/{len(copies)}/{Path(source).name}"
         return copies.setdefault(source, copy)
 
     return with_paths(recipe.to_data(), place), copies

@@ -38,7 +38,7 @@ def exceeds(first: Any, second: Any) -> Any:
 
 def flat(rewards: Floats) -> NDArray[np.bool_]:
     """Whether all the rewards that apply along the last axis tie."""
-    return np.logical_not(exceeds(np.fmax.reduce(rewards, -1), np.fmin.reduce(rewards, -1)))
+    return ~np.asarray(exceeds(np.fmax.reduce(rewards, -1), np.fmin.reduce(rewards, -1)), np.bool_)
 
 
 def separates(raw: Floats) -> NDArray[np.bool_]:
@@ -55,8 +55,9 @@ def _centred(values: Floats, axis: int | None) -> Floats:
     return values - mean
 
 
-def _deviation(values: Floats, axis: int | None) -> Any:
+def _deviation(values: Floats, axis: int | None) -> Floats:
     """The sample standard deviation. As in TRL, it is NaN for fewer than two values."""
     count = _count(values, axis)
     squares = np.nansum(_centred(values, axis) ** 2, axis, keepdims=True)
-    return np.sqrt(squares / np.where(count > 1, count - 1, np.nan))
+    variance: Floats = squares / np.where(count > 1, count - 1, np.nan)
+    return np.sqrt(variance)

@@ -82,7 +82,7 @@ def call_reward(lab: Lab, term: int, turn: Turn[Any]) -> Any:
 def as_reward(value: Any) -> float | None:
     """What a reward returned, as a float. Raises ValueError for what must never become a score."""
     number = value.item() if isinstance(value, np.generic) else value
-    if number is None or (isinstance(number, int | float | Fraction) and abs(number) < _LARGEST):
+    if number is None or (isinstance(number, int | float | Fraction) and -_LARGEST < number < _LARGEST):
         return None if number is None else float(number)
     raise ValueError(f"returned {excerpt(value)}, not a finite number or None")
 

@@ -30,7 +30,7 @@ class Sweep(Section):
     """What each cell does."""
     grid: dict[str, Annotated[list[Any], Field(min_length=1)]] = Field(min_length=1)
     """Values to try, by dotted key. Every combination is a variant."""
-    overrides: dict[str, Any] = {}
+    overrides: dict[str, Any] = Field(default={})
     """Values for all variants, by dotted key."""
     seeds: Annotated[list[Whole], Field(min_length=1)] | Count = 3
     """A list of seeds, or how many from 0 up. Each variant meets them all."""
@@ -82,8 +82,8 @@ def _cells(sweep: Sweep, folder: Path, shared: Sequence[str]) -> list[Cell]:
     if (sweep.rung, sweep.metric) == ("audit", "gain"):
         raise UserError("metric: an audit has no learner, and so no gain. Use score.")
     cells = []
-    for values in product(*sweep.grid.values()):
-        settings = dict(zip(sweep.grid, values, strict=True))
+    for combination in product(*sweep.grid.values()):
+        settings = dict(zip(sweep.grid, combination, strict=True))
         variant = ", ".join(
             _shown(value) if key == "recipe" else f"{key}={_shown(value)}" for key, value in settings.items()
         )

@@ -15,7 +15,7 @@ NO_DIFFERENCE = "no clear difference"
 def rank(values: dict[str, dict[int, float]]) -> list[dict[str, Any]]:
     """`values` holds each variant's figure by seed. Each is compared with the first on the seeds they share."""
     ordered = sorted((item for item in values.items() if item[1]), key=lambda item: -fmean(item[1].values()))
-    rows = []
+    rows: list[dict[str, Any]] = []
     for variant, by_seed in ordered:
         first = ordered[0][1]
         gaps = [first[seed] - value for seed, value in by_seed.items() if seed in first] if rows else []

@@ -13,7 +13,7 @@ from PIL import Image
 from rewardlab.api.game import Game
 from rewardlab.errors import excerpt
 from rewardlab.play import play_by_moves
-from rewardlab.play.players import random_move
+from rewardlab.play.players import baselines, random_move
 from rewardlab.rehearse.features import features
 from rewardlab.testing.check import Case, Check
 from rewardlab.testing.strategies import AnyGame, game_of, seeds, states
@@ -157,7 +157,7 @@ def _baselines(game: Game[Any], case: Case) -> str | None:
 
 
 def _bulk_play(game: Game[Any], case: Case) -> str | None:
-    for name, player in {"random": partial(random_move, game), **game.baselines()}.items():
+    for name, player in baselines(game).items():
         for fast in game.bulk_play(name, [case.seed]) or ():
             slow = play_by_moves(game, player, case.seed)
             if (fast.score, list(fast.states)) != (slow.score, slow.states):

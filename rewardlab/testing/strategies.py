@@ -11,7 +11,7 @@ from rewardlab.api.luck import luck
 from rewardlab.api.replies import TAGS, is_well_formed, reply_for
 from rewardlab.api.turn import Turn
 from rewardlab.play import play_by_moves
-from rewardlab.play.players import random_move
+from rewardlab.play.players import baselines
 from rewardlab.recipe.validation import at
 from rewardlab.registry import discover
 from rewardlab.scoring.turns import play_reply
@@ -34,7 +34,7 @@ def game_of(game: AnyGame) -> Game[Any]:
 def states(game: AnyGame, *, over: bool = False) -> st.SearchStrategy[Any]:
     """States that random play or a baseline reaches. With `over`, also the last states of games."""
     game = game_of(game)
-    players = {"random": partial(random_move, game), **game.baselines()}
+    players = baselines(game)
 
     @cache
     def history(player: str, number: int) -> Sequence[Any]:

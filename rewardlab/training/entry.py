@@ -8,6 +8,7 @@ from rewardlab.api.luck import luck
 from rewardlab.boards import make_boards
 from rewardlab.play import Responder
 from rewardlab.recipe import Lab, Recipe, build
+from rewardlab.recipe.schema import Train
 from rewardlab.recipe.validation import at
 from rewardlab.runlog import RunFolder
 from rewardlab.terminal import note
@@ -22,7 +23,7 @@ def validate(recipe: Recipe) -> dict[str, Any]:
     """Check what `run` would refuse before it needs boards or a model. Returns the resolved recipe."""
     with at(recipe.name):
         Schedule(recipe.train, process_count()).check()
-        if recipe.train.trl or recipe.train.optim != type(recipe.train)().optim:
+        if recipe.train.trl or recipe.train.optim != Train().optim:
             from rewardlab.training.settings import trl_config
 
             trl_config(recipe, Path("unused"))

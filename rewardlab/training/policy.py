@@ -53,7 +53,7 @@ class Policy:
     def token_log_probs(self, module: Any, views: Sequence[View], replies: Sequence[Tokens]) -> tuple[Tensor, Tensor]:
         """Under `think`, the log-probability of each token of the replies and the entropy there, zero-padded."""
         logits, rows = self.backend.logits(module, views, replies)
-        pieces = logits.split(max(1, LOGITS_A_PIECE // logits.shape[1]))
+        pieces = torch.split(logits, max(1, LOGITS_A_PIECE // logits.shape[1]))
         parts = [
             checkpoint(self._spread, piece, use_reentrant=False) if len(pieces) > 1 else self._spread(piece)
             for piece in pieces

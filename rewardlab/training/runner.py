@@ -4,7 +4,6 @@ import platform
 import time
 from collections.abc import Callable
 from importlib.metadata import version
-from itertools import compress
 from pathlib import Path
 from typing import Any
 
@@ -34,10 +33,13 @@ _STACK = ("rewardlab", "torch", "transformers", "trl", "peft", "accelerate", "bi
 def train(lab: Lab, boards: Boards, folder: RunFolder, *, resume: bool) -> dict[str, Any]:
     started, recipe = time.monotonic(), lab.recipe
     with at(recipe.name):
+        # Ahead of the model, so that a faulty reward is found before the download.
+        raw = action_rewards(lab, [(sample.state, sample.seed) for sample in boards.test])
+        move_terms = [label for label, varies in zip(lab.labels, separates(raw).T, strict=True) if varies.any()]
         policy = Policy.load(lab, views=(sample.view for sample in boards.train + boards.test))
     path = f"stock path, as {policy.stock_reason}" if policy.stock_reason else "shared path"
     note(f"Training {recipe.model.name} on {device()} in {_dtype_name(lab)}, on the {path}.")
-    checkpoint = on_main(lambda: _begin(lab, boards, folder, resume))
+    checkpoint = on_main(lambda: _begin(lab, move_terms, folder, resume))
 
     def measure(name: str, label: str) -> None:
         result = evaluate(policy, boards.test, label, blank=name == "blank")
@@ -68,11 +70,9 @@ def train(lab: Lab, boards: Boards, folder: RunFolder, *, resume: bool) -> dict[
     return on_main(lambda: _summarise(folder, facts))
 
 
-def _begin(lab: Lab, boards: Boards, folder: RunFolder, resume: bool) -> int | None:
+def _begin(lab: Lab, move_terms: list[str], folder: RunFolder, resume: bool) -> int | None:
     """Make the folder ready to train from its last whole checkpoint, and return that step."""
     checkpoint = folder.last_checkpoint()
-    raw = action_rewards(lab, [(sample.state, sample.seed) for sample in boards.test])
-    move_terms = list(compress(lab.labels, separates(raw).any(0)))
     if checkpoint:
         folder.check_processes(process_count())
     if resume:

@@ -57,6 +57,9 @@ class StockTrainer(GRPOTrainer):  # type: ignore[misc]
         )
         self.remove_callback(PrinterCallback)
 
+    def _send_telemetry(self) -> None:
+        """Send nothing, even if the Hub's client was imported before its switch was set."""
+
     def _reward_function(self, term: int) -> Callable[..., list[float | None]]:
         def reward(**_: object) -> list[float | None]:
             return [scored.raw[term] for scored in self.scored]

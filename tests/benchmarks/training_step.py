@@ -92,9 +92,7 @@ elif __name__ == "__main__":
         stock, ours = (
             in_a_process(side, [f"train.response={response}", *sys.argv[1:]]) for side in ("stock", "rewardlab")
         )
-        print(
-            f"{response}: stock {stock['cold']:.2f} s a step, {stock['gb']:.1f} GB, {stock['tokens']:.1f} tokens a reply"
-        )
+        print(f"{response}: stock {stock['cold']:.2f} s a step, {stock['gb']:.1f} GB, {stock['tokens']:.0f} tokens")
         for cache in ("cold", "warm"):
             print(f"  {cache} cache: {ours[cache]:.2f} s, {stock['cold'] / ours[cache]:.1f}× as fast")
-        print(f"  {ours['gb']:.1f} GB, {ours['tokens']:.1f} tokens a reply", flush=True)
+        print(f"  {ours['gb']:.1f} GB, {ours['tokens']:.0f} tokens", flush=True)

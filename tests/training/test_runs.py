@@ -114,13 +114,15 @@ def test_the_stock_path(cli, quick, tmp_path, model, response, extra):
 
 
 def test_sudoku_learns_the_format_in_the_warm_up(cli, quick, tmp_path):
-    warmup = "train={max_completion_length: 48, warmup: {steps: 100, batch_size: 1, learning_rate: 0.02}}"
+    warmup = (
+        "train={max_completion_length: 48, temperature: 0.3, warmup: {steps: 100, batch_size: 1, learning_rate: 0.02}}"
+    )
     overrides = [
         *quick("qwen", "think"),
         "renderer.size=64",
         "data.test=15",
         warmup,
-        "train.learning_rate=1e-4",
+        "train={learning_rate: 1e-4, max_completion_length: 48, temperature: 0.3}",
     ]
     summary = json.loads(cli("run", "sudoku", *overrides, "--json").out)
     assert summary["before"]["well_formed_rate"] == 0

@@ -18,6 +18,8 @@ LEFT, RIGHT, POINTS, SHAPE = range(4)
 RANDOM, BLIND, SEARCH = range(3)
 ILLEGAL = -np.inf
 
+_signed = cast(Callable[[Any], int], np.int64)
+
 
 def kernel(function: Function) -> Function:
     return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
@@ -30,7 +32,7 @@ def inlined(function: Function) -> Function:
 @kernel
 def fill_tables(tables: Array) -> None:
     """Tabulate every row of exponents up to 19: the most that merges make of four 131072 tiles."""
-    line = np.zeros(4, np.int64)
+    line: Array = np.zeros(4, np.int64)
     for index in range(20**4):
         row = 0
         for cell in range(4):
@@ -125,10 +127,7 @@ def _luck(seed: int, step: int) -> int:
     mixed = word(seed) * word(0xD1342543DE82EF95) + word(step + 1) * word(0x9E3779B97F4A7C15)
     mixed = (mixed ^ mixed >> word(30)) * word(0xBF58476D1CE4E5B9)
     mixed = (mixed ^ mixed >> word(27)) * word(0x94D049BB133111EB)
-    return cast_to_int((mixed ^ mixed >> word(31)) >> word(1))
-
-
-cast_to_int: Callable[[Any], int] = np.int64  # type: ignore[assignment]
+    return _signed((mixed ^ mixed >> word(31)) >> word(1))
 
 
 @inlined
@@ -137,7 +136,7 @@ def _pick(mask: int, width: int, draw: int) -> int:
     count = 0
     for bit in range(width):
         count += mask >> bit & 1
-    wanted = cast_to_int(np.uint64(draw) % np.uint64(count))
+    wanted = _signed(np.uint64(draw) % np.uint64(count))
     place = seen = 0
     for bit in range(width):
         seen += mask >> bit & 1
@@ -172,7 +171,7 @@ def _spawn(rows: Rows, seed: int) -> Rows:
 def _pack(cells: Any) -> Rows:
     rows = (0, 0, 0, 0)
     for cell in range(16):
-        rows = _place(rows, cell, cast_to_int(cells[cell]))
+        rows = _place(rows, cell, _signed(cells[cell]))
     return rows
 
 
