@@ -1,10 +1,9 @@
 # density_max with generated reasoning and answer, so that all five rewards are live. Sized for two CPU cores.
 #   rewardlab run density_max_think
 extends: density_max.yaml
-data: {test: 256}
 train:
   response: think
-  steps: 60
+  steps: 40
   save_every: 10
   learning_rate: 1e-4
   num_generations: 8

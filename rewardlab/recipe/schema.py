@@ -194,7 +194,7 @@ class Audit(Section):
 class Rehearse(Section):
     seeds: Whole = Field(default=3, ge=1, le=100)
     """Independent learners."""
-    steps: Count = 1000
+    steps: Count = 400
     """Updates of each learner."""
     boards_per_step: Whole = Field(default=128, ge=1, le=65_536)
     """Groups in each update."""

@@ -1,7 +1,7 @@
 """One seed of a rehearsal: train, then measure on held-out boards and in full games."""
 
 from collections.abc import Iterator, Sequence
-from itertools import count
+from itertools import compress, count
 from typing import Any
 
 import numpy as np
@@ -51,12 +51,16 @@ def _step(lab: Lab, policy: TablePolicy, states: list[Any], rng: np.random.Gener
     log_probs = policy.log_probs(slots)
     thresholds = np.exp(log_probs).cumsum(1)[:, None, :-1]
     draws = (rng.random((len(states), train.num_generations, 1)) > thresholds).sum(2)
-    raw, seeds = [], rng.integers(2**63, size=len(states)).tolist()
-    for state, seed, group in zip(states, seeds, draws.tolist(), strict=True):
-        drawn = list(set(group))  # Equal replies earn the same, so each is scored once.
-        scored = dict(zip(drawn, score_actions(lab, state, seed, [actions[index] for index in drawn]), strict=True))
-        raw.append([scored[index].raw for index in group])
-    rewards, kept = np.array(raw, np.float64), np.ones(len(states), np.bool_)
+    seeds = rng.integers(2**63, size=len(states)).tolist()
+    # Equal replies earn the same, so each action that was drawn is scored once.
+    drawn = (draws[..., None] == np.arange(len(actions))).any(1)
+    by_action = np.empty((*drawn.shape, len(lab.labels)))
+    by_action[drawn] = [
+        scored.raw
+        for state, seed, picks in zip(states, seeds, drawn.tolist(), strict=True)
+        for scored in score_actions(lab, state, seed, compress(actions, picks))
+    ]
+    rewards, kept = np.take_along_axis(by_action, draws[..., None], 1), np.ones(len(states), np.bool_)
     if drop_flat:
         # Only the board of a flat group can be flat for all actions.
         suspects = np.flatnonzero(flat(totals(rewards, lab.weights)))

@@ -122,7 +122,7 @@ def test_sudoku_learns_the_format_in_the_warm_up(cli, quick, tmp_path):
         "renderer.size=64",
         "data.test=15",
         warmup,
-        "train={learning_rate: 1e-4, max_completion_length: 48, temperature: 0.3}",
+        "train.learning_rate=1e-4",
     ]
     summary = json.loads(cli("run", "sudoku", *overrides, "--json").out)
     assert summary["before"]["well_formed_rate"] == 0
