@@ -198,7 +198,7 @@ class Rehearse(Section):
     """Updates of each learner."""
     boards_per_step: Whole = Field(default=128, ge=1, le=65_536)
     """Groups in each update."""
-    learning_rate: Rate = 0.1
+    learning_rate: Rate = 0.4
     """The table policy's AdaGrad rate."""
     entropy_coef: Number = Field(default=0.1, ge=0)
     """The weight of the table policy's entropy bonus."""
