@@ -64,11 +64,12 @@ def _follower(table: Table, result: dict[str, Any]) -> str:
 
 
 def _flat(table: Table, result: dict[str, Any]) -> Iterator[str]:
-    if result["flat_groups"] >= MANY_FLAT:
-        flattest = _text(table.board(int(table.flat_odds.argmax())))
+    if max(result["flat_groups"], result["flat_boards"]) >= MANY_FLAT:
+        dropped = ", which data.drop_flat leaves out" if result["drop_flat"] else ""
         yield (
-            f"{result['flat_groups']:.0%} of groups of {result['group_size']} are flat, and teach nothing. All actions "
-            f"tie on {result['flat_boards']:.0%} of boards. The flattest is {flattest}."
+            f"All actions tie on {result['flat_boards']:.0%} of boards{dropped}. In training, "
+            f"{result['flat_groups']:.0%} of groups of {result['group_size']} would be flat, and teach nothing. "
+            f"The flattest board is {_text(table.board(int(table.flat_odds.argmax())))}."
         )
 
 

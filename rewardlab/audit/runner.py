@@ -1,6 +1,6 @@
 """Audit recipes one by one, then compare them."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from itertools import permutations
 from typing import Any
 
@@ -8,7 +8,7 @@ from rewardlab.audit.comparison import compare
 from rewardlab.audit.findings import comparison_finding, findings
 from rewardlab.audit.probes import probe
 from rewardlab.audit.table import Table
-from rewardlab.boards import make_boards
+from rewardlab.boards import Sample, make_boards
 from rewardlab.play import FOLLOWER, game_seeds, play_games, summarise
 from rewardlab.play.players import baselines
 from rewardlab.recipe import Lab, Recipe, build
@@ -25,13 +25,19 @@ def audit(*recipes: Recipe) -> list[dict[str, Any]]:
     for recipe in recipes:
         with at(recipe.name):
             lab = build(recipe)
-            tables.append(Table.scored(lab, make_boards(lab).train))
+            tables.append(Table.scored(lab, _unfiltered_boards(lab)))
             results.append(_audit(tables[-1]))
     for first, second in permutations(range(len(recipes)), 2):
         if comparison := compare(tables[first], tables[second]):
             results[first]["comparisons"].append(comparison)
             results[first]["findings"].append(comparison_finding(comparison))
     return results
+
+
+def _unfiltered_boards(lab: Lab) -> list[Sample]:
+    """The boards that `data.drop_flat` would hide are the ones that an audit must show."""
+    data = lab.recipe.data.model_copy(update={"drop_flat": False})
+    return make_boards(replace(lab, recipe=lab.recipe.model_copy(update={"data": data}))).train
 
 
 def _audit(table: Table) -> dict[str, Any]:
@@ -48,7 +54,8 @@ def _audit(table: Table) -> dict[str, Any]:
         "boards": len(table.samples),
         "follower": summarise(play_games(lab, FOLLOWER, seeds)),
         "baselines": {name: _baseline(lab, name, seeds) for name in baselines(lab.game)},
-        "flat_groups": float(table.flat_odds.mean()),
+        "drop_flat": recipe.data.drop_flat,
+        "flat_groups": table.flat_groups(),
         "flat_boards": float(flat(table.totals).mean()),
         "terms": table.terms(),
         "never_separated": table.never_separated(),

@@ -62,6 +62,12 @@ class Table:
         odds: Floats = ((shares + unscored) ** size - unscored**size).sum(1) + unscored[:, 0] ** size
         return odds.clip(0, 1)
 
+    def flat_groups(self, boards: NDArray[np.bool_] | slice = slice(None)) -> float:
+        """The share of flat groups on those of the boards that training would keep."""
+        odds = self.flat_odds[boards]
+        kept = odds[~flat(self.totals[boards])] if self.lab.recipe.data.drop_flat else odds
+        return float(kept.mean()) if len(kept) else 1.0
+
     def board(self, index: int) -> Any:
         return self.lab.game.encode(self.samples[index].state)
 
@@ -102,7 +108,7 @@ class Table:
             {
                 "level": level,
                 "boards": int(chosen.sum()),
-                "flat_groups": float(self.flat_odds[chosen].mean()),
+                "flat_groups": self.flat_groups(chosen),
                 "uniform_reward": float(paid[chosen].mean()),
                 "best_reward": float(paid[chosen].max(1).mean()),
             }

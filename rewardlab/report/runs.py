@@ -11,7 +11,7 @@ import numpy as np
 from rewardlab.runlog import RunFolder, RunLog
 from rewardlab.scoring import flat
 
-POINTS = 60
+POINTS = 30
 SAMPLE_GROUPS, SAMPLE_REPLIES, SAMPLE_CHARACTERS = 3, 16, 2000
 NO_ACTION = "(none)"
 
@@ -77,7 +77,10 @@ def _sample(log: RunLog, step: int) -> dict[str, Any]:
     if not found:
         return {}
     moves = log.query(
-        "SELECT * FROM moves WHERE step = ? AND group_id = ? ORDER BY id LIMIT ?", *found[0], SAMPLE_REPLIES
+        "SELECT step, state, completion, error, total, advantage, count(*) AS times FROM moves "
+        "WHERE step = ? AND group_id = ? GROUP BY completion ORDER BY advantage DESC LIMIT ?",
+        *found[0],
+        SAMPLE_REPLIES,
     )
     replies = [dict(move) | {"completion": _shortened(move["completion"])} for move in moves]
     state = json.loads(moves[0]["state"])
