@@ -30,6 +30,7 @@ def score_replies(recipe: Recipe, source: str | Path) -> Iterator[dict[str, Any]
 
 
 def _from_file(lab: Lab, path: Path) -> Iterator[tuple[str, Any, str, int]]:
+    place = None
     for place, state, row in read_states(lab.game, path):
         if not isinstance(row.get("completion"), str):
             raise UserError(f'{place}: "completion" must be the reply, as a string.')
@@ -39,6 +40,8 @@ def _from_file(lab: Lab, path: Path) -> Iterator[tuple[str, Any, str, int]]:
         elif type(seed) is not int or not 0 <= seed < 2**63:
             raise UserError(f'{place}: "seed" must be a whole number from 0 to 2^63 - 1.')
         yield place, state, row["completion"], seed
+    if place is None:
+        raise UserError(f"{path}: the file is empty.")
 
 
 def _from_run(lab: Lab, path: Path) -> Iterator[tuple[str, Any, str, int]]:

@@ -41,7 +41,9 @@ def test_drop_flat_hides_nothing_from_the_audit():
 
 def test_flat_groups_are_the_exact_odds():
     values = np.array([[1, 1, 2, 3], [0.1 + 0.2, 0.3, 0.3, 0.3], [np.nan, 1, 1, 2], [np.nan] * 4, [1, 2, 3, 4]])
-    table = Table(lab_of("train.num_generations=3", "rewards={legal_move: null}", "data.drop_flat=false"), [], values[..., None])
+    table = Table(
+        lab_of("train.num_generations=3", "rewards={legal_move: null}", "data.drop_flat=false"), [], values[..., None]
+    )
     groups = np.array(list(product(range(4), repeat=3)))
     assert table.flat_odds == pytest.approx(flat(values[:, groups]).mean(1))
 

@@ -1,4 +1,7 @@
 import json
+import os
+import subprocess
+import sys
 
 import jsonschema
 import pytest
@@ -106,6 +109,7 @@ def test_overrides():
         (LEAST + "train: {loss_type: gpro}", "train.loss_type"),
         (LEAST + "train: {beta: 0, trl: {beta: 1}}", "Keep one"),
         (LEAST + "train:\n\tsteps: 1", "not tabs"),
+        ("game:\u00a02048\nrewards: {}", "plain space"),
         (LEAST + "data: {source: serch}", "Did you mean search?"),
         (LEAST + "data: {source: gone.jsonl}", "no such file"),
         (LEAST + "data: {train: 1000001}", "data.train"),
@@ -150,3 +154,9 @@ def test_the_default_prompt_has_the_format_the_rules_and_the_board(tmp_path):
     assert "<answer>" in system["content"]
     assert "up, down, left, right" in system["content"]
     assert user["content"] == f"{lab.game.rules}\n{board}\nWhat is the best move?"
+
+
+def test_results_print_on_an_ascii_terminal():
+    command = [sys.executable, "-m", "rewardlab", "validate", "smoke", "prompt.user=Où?"]
+    done = subprocess.run(command, env=os.environ | {"PYTHONIOENCODING": "ascii"}, capture_output=True)
+    assert (done.returncode, rb"O\xf9?" in done.stdout) == (0, True)

@@ -129,3 +129,8 @@ def test_a_bad_line_is_named(cli, tmp_path, line, cause):
     (tmp_path / "a.jsonl").write_text(f"{LINE}\n\n{line}\n")
     result = cli("score", "density_max", "a.jsonl")
     assert (result.code, "a.jsonl: line 3: " in result.err, cause in result.err) == (2, True, True)
+
+
+def test_an_empty_file_is_no_success(cli, tmp_path):
+    (tmp_path / "a.jsonl").write_text("\n")
+    assert "empty" in cli("score", "density_max", "a.jsonl").err

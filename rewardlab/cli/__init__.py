@@ -1,12 +1,15 @@
 """The `rewardlab` command. Each command parses, calls one library function, and prints."""
 
 import sys
+from io import TextIOWrapper
 
 from rewardlab.cli.commands import app
 from rewardlab.errors import RewardlabError, UserError
 
 
 def main() -> None:
+    if isinstance(sys.stdout, TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # A result must not be lost to an ASCII terminal.
     try:
         app(prog_name="rewardlab")
     except (RewardlabError, OSError) as error:

@@ -14,6 +14,11 @@ MAX_BYTES = 65_536
 MAX_VALUES = 10_000
 MAX_DEPTH = 20
 
+_HINTS = {
+    "\\t": " Indent with spaces, not tabs.",
+    "mapping values": " Check that each key up to here has a plain space after its colon, and quote text with colons.",
+}
+
 
 def read_yaml(path: Path) -> dict[str, Any]:
     try:
@@ -38,7 +43,7 @@ def parse_yaml(content: bytes | str, place: str) -> Any:
     except MarkedYAMLError as error:
         line = f"line {error.problem_mark.line + 1}: " if error.problem_mark else ""
         problem = str(error.problem).partition(" with value")[0]
-        hint = " Indent with spaces, not tabs." if "\\t" in problem else ""
+        hint = next((hint for sign, hint in _HINTS.items() if sign in problem), "")
         raise UserError(f"{place}: {line}{problem}.{hint}") from None
     except YAMLError as error:
         raise UserError(f"{place}: not UTF-8 text: {str(error).splitlines()[0]}.") from None

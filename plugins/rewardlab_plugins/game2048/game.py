@@ -65,7 +65,7 @@ class Game2048(Game[Board]):
         values = [value for row in data for value in row]
         for value in values:
             if type(value) not in (int, float) or value not in _EXPONENT_OF:
-                raise ValueError(f"{value!r:.40} is not a tile: use 0 or a power of two from 2 to 131072")
+                raise ValueError(f"{value!r:.40} is not a tile: use a number, 0 or a power of two to 131072")
         return Board(bytes(_EXPONENT_OF[value] for value in values))
 
     def text(self, state: Board) -> str:
