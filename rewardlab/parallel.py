@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any, TypeVar
 
 from joblib import Parallel, cpu_count, delayed
@@ -34,6 +35,16 @@ def each(
     pool = Parallel(count, prefer="threads" if threads else "processes", return_as="generator", batch_size=1)
     results: Iterator[Result] = pool(delayed(work)(item) for item in items)
     return results
+
+
+@contextmanager
+def workers_starting(payload: object) -> Iterator[None]:
+    """Let the worker processes start, and import what `payload` needs, while this one does other work."""
+    started = each(bool, [payload] * workers())
+    try:
+        yield
+    finally:
+        list(started)
 
 
 def in_chunks(

@@ -10,7 +10,8 @@ _TAGS = ("<think>", "</think>", "<answer>", "</answer>")
 
 def tag_presence(turn: Turn[Any]) -> float:
     """Pay 0.25 for each of the four think and answer tags that appears."""
-    return 0.25 * sum(map(turn.completion.__contains__, _TAGS))
+    text = turn.completion
+    return 0.25 * (("<think>" in text) + ("</think>" in text) + ("<answer>" in text) + ("</answer>" in text))
 
 
 def tag_order(turn: Turn[Any]) -> float:

@@ -9,6 +9,7 @@ from rewardlab.audit.findings import comparison_finding, findings
 from rewardlab.audit.probes import probe
 from rewardlab.audit.table import Table
 from rewardlab.boards import Sample, make_boards
+from rewardlab.parallel import workers_starting
 from rewardlab.play import FOLLOWER, game_seeds, play_games, summarise
 from rewardlab.play.players import baselines
 from rewardlab.recipe import Lab, Recipe, build
@@ -25,7 +26,9 @@ def audit(*recipes: Recipe) -> list[dict[str, Any]]:
     for recipe in recipes:
         with at(recipe.name):
             lab = build(recipe)
-            tables.append(Table.scored(lab, _unfiltered_boards(lab)))
+            with workers_starting(lab):
+                boards = _unfiltered_boards(lab)
+            tables.append(Table.scored(lab, boards))
             results.append(_audit(tables[-1]))
     for first, second in permutations(range(len(recipes)), 2):
         if comparison := compare(tables[first], tables[second]):

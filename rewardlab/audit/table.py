@@ -31,7 +31,7 @@ class Table:
     @classmethod
     def scored(cls, lab: Lab, samples: Sequence[Sample]) -> "Table":
         boards = [(lab.game.encode(sample.state), sample.seed) for sample in samples]
-        return cls(lab, samples, np.array(in_chunks(partial(_score, lab), boards, 500, "Scoring actions")))
+        return cls(lab, samples, np.array(in_chunks(partial(_score, lab), boards, 1000, "Scoring actions")))
 
     @cached_property
     def totals(self) -> Floats:

@@ -35,6 +35,8 @@ MOVES_A_BOARD, LEAST_BOARDS_A_GAME = 24, 3
 # A wave is the unit of play that decides when to stop, so it must not depend on the number of workers.
 GAMES_A_WAVE, GAMES_A_CHUNK = 128, 32
 BARREN_WAVES = 12
+MANY_BOARDS = 4_000
+WAVES_AT_ONCE = 8
 
 
 @dataclass(frozen=True)
@@ -128,10 +130,14 @@ def _sample(lab: Lab, split: str, player: str, levels: Levels, taken: Set[str]) 
 
 def _waves(lab: Lab, purpose: str, player: str, drop_flat: bool) -> Iterator[list[_Found]]:
     work = partial(_find, lab, player, drop_flat)
-    threads = has_bulk_play(lab, player)
-    for start in count(0, GAMES_A_WAVE):
-        chunks = chunked(game_seeds(lab.recipe.seed, purpose, GAMES_A_WAVE, start), GAMES_A_CHUNK)
-        yield [found for chunk in each(work, chunks, threads=threads) for found in chunk]
+    # Compiled play releases the GIL, but scoring does not, so many boards to filter repay processes.
+    threads = has_bulk_play(lab, player) and not (drop_flat and lab.recipe.data.train > MANY_BOARDS)
+    # Handing out work has a fixed cost, which a large dataset spreads over several waves.
+    games = GAMES_A_WAVE * (WAVES_AT_ONCE if purpose == "train" and lab.recipe.data.train > MANY_BOARDS else 1)
+    for start in count(0, games):
+        chunks = chunked(game_seeds(lab.recipe.seed, purpose, games, start), GAMES_A_CHUNK)
+        for wave in chunked(list(each(work, chunks, threads=threads)), GAMES_A_WAVE // GAMES_A_CHUNK):
+            yield [found for chunk in wave for found in chunk]
 
 
 def _find(lab: Lab, player: str, drop_flat: bool, seeds: Sequence[int]) -> list[_Found]:

@@ -5,7 +5,6 @@ from functools import partial
 from typing import Any
 
 from rewardlab.api.game import Episode, Game, Player
-from rewardlab.api.luck import luck
 from rewardlab.errors import PluginError
 from rewardlab.parallel import in_chunks
 from rewardlab.play.match import Match, Outcome, outcome_of
@@ -24,10 +23,12 @@ def random_move(game: Game[Any], state: Any, seed: int) -> str:
 def follow(lab: Lab, state: Any, seed: int) -> str:
     """The legal move that the reward pays most, with ties broken at random."""
     legal = lab.game.legal(state)
+    if len(legal) == 1:
+        return legal[0]
     paid = [scored.total or 0.0 for scored in score_actions(lab, state, seed, legal)]
     most = max(paid)
-    best = [action for action, total in zip(legal, paid, strict=True) if not exceeds(most, total)]
-    return best[luck(seed, 1) % len(best)]
+    best = [action for action, total in zip(legal, paid, strict=True) if total == most or not exceeds(most, total)]
+    return best[seed % len(best)]
 
 
 def baselines(game: Game[Any]) -> dict[str, Player[Any]]:
@@ -61,7 +62,7 @@ def episodes(lab: Lab, player: str, seeds: Sequence[int]) -> Sequence[Episode[An
 
 def play_games(lab: Lab, player: str, seeds: Sequence[int]) -> list[Outcome]:
     """A named player's games, on all cores."""
-    size = max(1, len(seeds) // 32)
+    size = max(1, len(seeds) // 64)
     work = partial(_outcomes, lab, player)
     return in_chunks(work, seeds, size, f"Games of {player}", threads=has_bulk_play(lab, player))
 

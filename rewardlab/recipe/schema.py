@@ -187,7 +187,7 @@ class Train(Section):
 class Audit(Section):
     games: Whole = Field(default=1000, ge=2, le=1_000_000)
     """Full games for the follower and for each baseline."""
-    baseline_moves: Count = 400_000
+    baseline_moves: Count = 250_000
     """A baseline stops early once it has made this many moves, so that a strong one stays quick."""
 
 

@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,7 @@ from rewardlab.errors import PluginError, UserError, describe, excerpt
 from rewardlab.prompts import messages
 from rewardlab.recipe import Lab
 from rewardlab.recipe.trl_reward import TrlReward
-from rewardlab.scoring.advantages import flat, totals
+from rewardlab.scoring.advantages import flat
 
 # TRL holds rewards in float32, where a larger one would become infinite.
 _LARGEST = float(np.finfo(np.float32).max)
@@ -55,7 +56,16 @@ def action_rewards(lab: Lab, boards: Sequence[tuple[Any, int]]) -> NDArray[np.fl
 
 def all_tie(lab: Lab, boards: Sequence[tuple[Any, int]]) -> NDArray[np.bool_]:
     """Whether every action earns the same, for each board."""
-    return flat(totals(action_rewards(lab, boards), lab.weights))
+    actions = lab.game.actions
+
+    def tie(tested: Sequence[tuple[Any, int]], among: Sequence[str]) -> NDArray[np.bool_]:
+        paid = [[scored.total for scored in score_actions(lab, state, seed, among)] for state, seed in tested]
+        return flat(np.array(paid, np.float64).reshape(len(tested), len(among)))
+
+    # Two actions are enough to clear most boards.
+    ties = tie(boards, (actions[0], actions[-1]))
+    ties[ties] = tie(list(compress(boards, ties)), actions)
+    return ties
 
 
 def play_reply(game: Game[Any], state: Any, completion: str, seed: int) -> Turn[Any]:
@@ -64,11 +74,22 @@ def play_reply(game: Game[Any], state: Any, completion: str, seed: int) -> Turn[
 
 
 def score_turn(lab: Lab, turn: Turn[Any]) -> Scored:
-    raw = [_ask(lab, term, turn) for term in range(len(lab.rewards))]
+    """Every rung spends its time here, so the usual case of a plain, finite float takes no further call."""
+    raw: list[float | None] = []
     total = None
-    for value, weight in zip(raw, lab.weights, strict=True):
+    for term, reward in enumerate(lab.rewards):
+        try:
+            value = reward(turn) if callable(reward) else call_reward(lab, term, turn)
+        except (Exception, SystemExit) as error:
+            raise _fault(lab, term, turn, f"raised {describe(error)}") from error
+        if type(value) is not float or not abs(value) < _LARGEST:
+            try:
+                value = as_reward(value)
+            except ValueError as error:
+                raise _fault(lab, term, turn, str(error)) from None
+        raw.append(value)
         if value is not None:
-            total = (total or 0.0) + weight * value
+            total = (total or 0.0) + lab.weights[term] * value
     return Scored(turn, raw, total)
 
 
@@ -85,19 +106,6 @@ def as_reward(value: Any) -> float | None:
     if number is None or (isinstance(number, int | float | Fraction) and -_LARGEST < number < _LARGEST):
         return None if number is None else float(number)
     raise ValueError(f"returned {excerpt(value)}, not a finite number or None")
-
-
-def _ask(lab: Lab, term: int, turn: Turn[Any]) -> float | None:
-    try:
-        value = call_reward(lab, term, turn)
-    except (Exception, SystemExit) as error:
-        raise _fault(lab, term, turn, f"raised {describe(error)}") from error
-    if type(value) is float and -_LARGEST < value < _LARGEST:  # Nearly always, and this is the hot path.
-        return value
-    try:
-        return as_reward(value)
-    except ValueError as error:
-        raise _fault(lab, term, turn, str(error)) from None
 
 
 def _play(game: Game[Any], state: Any, completion: str, action: str | None, legal: bool, seed: int) -> Turn[Any]:

@@ -6,14 +6,6 @@ from functools import lru_cache
 ACTIONS = ("up", "down", "left", "right")
 VALUES = (0, *(2**exponent for exponent in range(1, 32)))
 
-# For each action, the four lines of the board, each starting at the edge that the tiles slide to.
-_LINES = {
-    "up": [slice(column, None, 4) for column in range(4)],
-    "down": [slice(12 + column, None, -4) for column in range(4)],
-    "left": [slice(row, row + 4) for row in range(0, 16, 4)],
-    "right": [slice(row + 3, row - 1 if row else None, -1) for row in range(0, 16, 4)],
-}
-
 
 @dataclass(frozen=True, slots=True)
 class Board:
@@ -49,18 +41,33 @@ class Board:
 @lru_cache(maxsize=64)  # A turn asks which moves are legal, and then makes them.
 def slides(exponents: bytes) -> dict[str, tuple[Board, int]]:
     """The board and the points after each move that changes something."""
-    results = {}
-    for action, lines in _LINES.items():
-        cells, points = bytearray(16), 0
-        for line in lines:
-            cells[line], scored = _slide_line(exponents[line])
-            points += scored
-        if cells != exponents:
-            results[action] = Board(bytes(cells)), points
-    return results
+    up, down, vertical = _slide_lines(exponents[::4], exponents[1::4], exponents[2::4], exponents[3::4])
+    left, right, horizontal = _slide_lines(exponents[:4], exponents[4:8], exponents[8:12], exponents[12:])
+    moves = (
+        ("up", _transposed(up), vertical),
+        ("down", _transposed(down), vertical),
+        ("left", left, horizontal),
+        ("right", right, horizontal),
+    )
+    return {action: (Board(cells), points) for action, cells, points in moves if cells != exponents}
+
+
+def _transposed(cells: bytes) -> bytes:
+    return cells[::4] + cells[1::4] + cells[2::4] + cells[3::4]
+
+
+def _slide_lines(*lines: bytes) -> tuple[bytes, bytes, int]:
+    a, b, c, d = map(_slide_both_ways, lines)
+    return a[0] + b[0] + c[0] + d[0], a[1] + b[1] + c[1] + d[1], a[2] + b[2] + c[2] + d[2]
 
 
 @lru_cache(maxsize=2**17)
+def _slide_both_ways(line: bytes) -> tuple[bytes, bytes, int]:
+    """The line slid to its start, the line slid to its end, and the points, which are the same for both."""
+    to_start, points = _slide_line(line)
+    return to_start, _slide_line(line[::-1])[0][::-1], points
+
+
 def _slide_line(line: bytes) -> tuple[bytes, int]:
     tiles = [exponent for exponent in line if exponent]
     slid, points = [], 0

@@ -1,9 +1,11 @@
 """The rewards of the Agent 2048 method. Density is the sum of the tiles over their number."""
 
 import math
+from functools import lru_cache
+from operator import itemgetter
 
 from rewardlab import Turn, for_game
-from rewardlab_plugins.game2048.board import Board
+from rewardlab_plugins.game2048.board import VALUES, Board
 
 
 @for_game("2048")
@@ -12,9 +14,15 @@ def density_ratio(turn: Turn[Board]) -> float:
     if turn.after is None:
         return 0.0
     # Whole numbers, so that rounding cannot pass off an equal density as a rise.
-    new = sum(turn.after.tiles) * (16 - turn.before.empty)
-    old = sum(turn.before.tiles) * (16 - turn.after.empty)
+    (old_sum, old_count), (new_sum, new_count) = _mass(turn.before.exponents), _mass(turn.after.exponents)
+    new, old = new_sum * old_count, old_sum * new_count
     return new / old if new > old else 0.0
+
+
+@lru_cache(maxsize=16)
+def _mass(exponents: bytes) -> tuple[int, int]:
+    """The sum of the tiles, and their number."""
+    return sum(itemgetter(*exponents)(VALUES)), 16 - exponents.count(0)
 
 
 @for_game("2048")
@@ -34,7 +42,7 @@ def exp_density(turn: Turn[Board]) -> float:
 @for_game("2048")
 def highest_tile(turn: Turn[Board], *, bonus: float = 5.0) -> float:
     """Pay `bonus` when the move makes a new highest tile on this board. A spawned 4 does not count."""
-    if turn.moved is None:
+    if turn.moved is None or not turn.points:
         return 0.0
     return bonus if turn.moved.highest > turn.before.highest else 0.0
 

@@ -1,6 +1,7 @@
 """The rules of 2048, as the core asks for them."""
 
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from itertools import pairwise
 from typing import Any
 
@@ -39,19 +40,19 @@ class Game2048(Game[Board]):
     def chance(self, state: Board, seed: int) -> Board:
         """Put a 2 (nine times in ten) or a 4 in an empty cell. One seed gives one value on any board."""
         cells = state.exponents
-        if 0 not in cells:
+        if not (empty := cells.count(0)):
             return state
-        place, tenth = divmod(luck(seed, 0), 10)
-        cell = -1
-        for _ in range(place % cells.count(0) + 1):
-            cell = cells.index(0, cell + 1)
-        return _with_tile(cells, cell, 1 if tenth else 2)
+        place, tenth = _spawn_draw(seed)
+        # Hide the empty cells before the chosen one, fill the first that is left, and show the others again.
+        hidden = cells.replace(b"\0", b"\xff", place % empty)
+        return Board(hidden.replace(b"\0", b"\1" if tenth else b"\2", 1).replace(b"\xff", b"\0"))
 
     def outcomes(self, state: Board) -> Sequence[tuple[float, Board]]:
+        cells = state.exponents
         spawns = [
-            (probability / state.empty, _with_tile(state.exponents, cell, exponent))
+            (probability / state.empty, Board(bytes([*cells[:cell], exponent, *cells[cell + 1 :]])))
             for cell in range(16)
-            if not state.exponents[cell]
+            if not cells[cell]
             for exponent, probability in ((1, 0.9), (2, 0.1))
         ]
         return spawns or [(1.0, state)]
@@ -75,13 +76,8 @@ class Game2048(Game[Board]):
     def difficulty(self, state: Board) -> float:
         """A weighted sum of crowding, the highest tile, roughness and disorder, each about 0 to 1."""
         cells = state.exponents
-        roughness = disorder = 0
-        for index in range(4):
-            for line in (cells[4 * index : 4 * index + 4], cells[index::4]):
-                steps = [after - before for before, after in pairwise(line.replace(b"\0", b""))]
-                travel = sum(map(abs, steps))
-                roughness += travel
-                disorder += (travel - abs(sum(steps))) // 2
+        lines = [cells[start : start + 4] for start in (0, 4, 8, 12)] + [cells[start::4] for start in range(4)]
+        roughness, disorder = map(sum, zip(*map(_unevenness, lines), strict=True))
         return 0.4 * (1 - state.empty / 16) + 0.2 * (max(cells) / 11 + roughness / 48 + disorder / 16)
 
     def stats(self, state: Board) -> Mapping[str, float]:
@@ -104,6 +100,14 @@ class Game2048(Game[Board]):
         return compiled.play(player, seeds, self.max_moves)
 
 
+@lru_cache(maxsize=2**17)
+def _unevenness(line: bytes) -> tuple[int, int]:
+    """How far the exponents travel along a line, and how much of that goes against its trend."""
+    steps = [after - before for before, after in pairwise(line.replace(b"\0", b""))]
+    travel = sum(map(abs, steps))
+    return travel, (travel - abs(sum(steps))) // 2
+
+
 def _blind(board: Board, seed: int) -> str:
     """The first legal move of a fixed order, without a look at the tiles."""
     return next(action for action in ("down", "left", "right", "up") if action in slides(board.exponents))
@@ -115,8 +119,9 @@ def _search(board: Board, seed: int) -> str:
     return max(values, key=values.__getitem__)
 
 
-def _with_tile(cells: bytes, cell: int, exponent: int) -> Board:
-    return Board(b"%b%c%b" % (cells[:cell], exponent, cells[cell + 1 :]))
+@lru_cache(maxsize=16)  # All the replies of a group come with one seed.
+def _spawn_draw(seed: int) -> tuple[int, int]:
+    return divmod(luck(seed, 0), 10)
 
 
 def _is_four(data: Any) -> bool:
