@@ -2,4 +2,10 @@
 #   rewardlab run smoke
 extends: density_max.yaml
 data: {train: 30, test: 15}
-train: {steps: 6, save_every: 2, num_generations: 8, per_device_train_batch_size: 32, lr_scheduler_type: constant}
+train:
+  steps: 6
+  save_every: 2
+  lr_scheduler_type: constant
+  num_generations: 8
+  per_device_train_batch_size: 32
+  max_completion_length: 32   # For train.response=think.

@@ -1,8 +1,10 @@
 """Work spread over the cores. Results never depend on how many there are."""
 
 import os
+import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stdout
+from functools import partial
 from typing import Any, TypeVar
 
 from joblib import Parallel, cpu_count, delayed
@@ -33,8 +35,14 @@ def each(
     """`work(item)` for each item, in order. Use threads for work that releases the GIL."""
     count = (jobs or workers()) if len(items) > 1 else 1
     pool = Parallel(count, prefer="threads" if threads else "processes", return_as="generator", batch_size=1)
-    results: Iterator[Result] = pool(delayed(work)(item) for item in items)
+    results: Iterator[Result] = pool(delayed(work if threads else partial(_aside, work))(item) for item in items)
     return results
+
+
+def _aside(work: Callable[[Item], Result], item: Item) -> Result:
+    """Keep what a plugin prints in a worker out of the command's results."""
+    with redirect_stdout(sys.stderr):
+        return work(item)
 
 
 @contextmanager

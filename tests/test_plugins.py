@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from helpers import ROOT, SMALL
+from helpers import ROOT, SMALL, plugin_file
 
 GOOD = "import rewardlab\n@rewardlab.hookimpl\ndef rewardlab_rewards():\n    return {{'{}': lambda turn: 1}}\n"
 
@@ -116,3 +116,10 @@ def test_the_wheel_works_away_from_the_checkout(tmp_path):
 def test_heavy_modules_load_only_when_needed(tmp_path, script, absent):
     loaded = python(tmp_path / "site", "-c", f"{script}; import sys; print(*sys.modules)").split()
     assert not set(absent.split()) & set(loaded)
+
+
+def test_a_plugin_that_prints_leaves_json_alone(tmp_path, monkeypatch):
+    monkeypatch.setenv("REWARDLAB_WORKERS", "2")
+    chatty = [*plugin_file(tmp_path, "print('debug'); return 1"), "rewards.mine={}"]
+    output = python(tmp_path / "site", "-m", "rewardlab", "audit", "density_max", *SMALL, *chatty, "--json")
+    assert json.loads(output)[0]["terms"]["mine"]["mean"] == 1

@@ -1,7 +1,10 @@
 """The commands. Their imports are inside them, so that `--help` is quick and only `run` pays for torch."""
 
 import json
+import os
+import sys
 from collections.abc import Callable
+from contextlib import redirect_stdout
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -42,11 +45,16 @@ def _load(source: str, overrides: list[str] | None) -> "Recipe":
     return load_recipe(source, overrides or ())
 
 
-def _print(result: Any, as_json: bool, show: Callable[[Any], None]) -> None:
-    if as_json:
-        print(json.dumps(result, indent=2))
-    else:
-        show(result)
+def _print(work: Callable[[], Any], as_json: bool, show: Callable[[Any], None]) -> Any:
+    """Print the result of `work`. What a plugin prints meanwhile goes to standard error."""
+    with redirect_stdout(sys.stderr):
+        result = work()
+    if os.getenv("RANK", "0") == "0":  # Of several training processes, the first speaks for all.
+        if as_json:
+            print(json.dumps(result, indent=2))
+        else:
+            show(result)
+    return result
 
 
 @app.command()
@@ -57,7 +65,7 @@ def plugins(
     from rewardlab.cli import show
     from rewardlab.registry import list_plugins
 
-    _print(list_plugins(name), as_json, show.plugin_details if name else show.plugins)
+    _print(lambda: list_plugins(name), as_json, show.plugin_details if name else show.plugins)
 
 
 @app.command()
@@ -78,7 +86,7 @@ def validate(recipe: Source, overrides: Overrides = None, as_json: Json = False)
     from rewardlab import training
     from rewardlab.cli import show
 
-    _print(training.validate(_load(recipe, overrides)), as_json, show.recipe)
+    _print(lambda: training.validate(_load(recipe, overrides)), as_json, show.recipe)
 
 
 @app.command()
@@ -95,8 +103,7 @@ def check(recipe: Source, overrides: Overrides = None, as_json: Json = False) ->
     from rewardlab.cli import show
     from rewardlab.testing import check_recipe
 
-    results = check_recipe(_load(recipe, overrides))
-    _print(results, as_json, show.checks)
+    results = _print(lambda: check_recipe(_load(recipe, overrides)), as_json, show.checks)
     raise Exit(any(result["failure"] for result in results))
 
 
@@ -124,8 +131,10 @@ def score(
     """Score replies, or an old run's moves, and print a JSON line for each."""
     from rewardlab.rescoring import score_replies
 
-    for line in score_replies(_load(recipe, overrides), source):
-        print(json.dumps(line))
+    results = sys.stdout
+    with redirect_stdout(sys.stderr):
+        for line in score_replies(_load(recipe, overrides), source):
+            print(json.dumps(line), file=results)
 
 
 @app.command()
@@ -142,8 +151,7 @@ def audit(
     sources = [text for text in arguments if text not in overrides]
     if not sources:
         raise UserError("name at least one recipe to audit.")
-    results = audit(*(_load(source, overrides) for source in sources))
-    _print(results, as_json, show.audits)
+    results = _print(lambda: audit(*(_load(source, overrides) for source in sources)), as_json, show.audits)
     raise Exit(strict and any(result["hacks"] for result in results))
 
 
@@ -153,7 +161,7 @@ def rehearse(recipe: Source, overrides: Overrides = None, as_json: Json = False)
     from rewardlab.cli import show
     from rewardlab.rehearse import rehearse
 
-    _print(rehearse(_load(recipe, overrides)), as_json, show.rehearsal)
+    _print(lambda: rehearse(_load(recipe, overrides)), as_json, show.rehearsal)
 
 
 @app.command()
@@ -167,11 +175,8 @@ def run(
     """Train a real model with TRL's GRPO."""
     from rewardlab import training
     from rewardlab.cli import show
-    from rewardlab.training.processes import is_main
 
-    summary = training.run(_load(recipe, overrides), out, resume=resume)
-    if is_main():
-        _print(summary, as_json, show.run)
+    _print(lambda: training.run(_load(recipe, overrides), out, resume=resume), as_json, show.run)
 
 
 @app.command("eval")
@@ -188,7 +193,7 @@ def evaluate(
     from rewardlab.evaluation import evaluate
 
     _print(
-        evaluate(run, overrides or (), players=player or (), games=games, greedy=greedy),
+        lambda: evaluate(run, overrides or (), players=player or (), games=games, greedy=greedy),
         as_json,
         show.evaluation,
     )
@@ -224,8 +229,7 @@ def sweep(
     from rewardlab.cli import show
     from rewardlab.sweep import sweep
 
-    result = sweep(file, overrides or (), out=out)
-    _print(result, as_json, show.sweep)
+    result = _print(lambda: sweep(file, overrides or (), out=out), as_json, show.sweep)
     raise Exit(bool(result["failed"]))
 
 

@@ -54,6 +54,8 @@ class Plugin:
         names = [str(field.alias) for field in self.options.model_fields.values()]
         if taken := _RECIPE_KEYS[self.kind].intersection(names):
             raise TypeError(f"its option {min(taken)} is a key of recipes: rename it")
+        if names:
+            self.options.model_json_schema()  # Fails for a type that no recipe could spell.
         try:
             inspect.signature(self.target).bind(*_POSITIONAL[self.kind], **dict.fromkeys(names))
         except TypeError:

@@ -16,10 +16,6 @@ def process_count() -> int:
     return int(os.getenv("WORLD_SIZE", "1"))
 
 
-def is_main() -> bool:
-    return process_count() == 1 or bool(_joined().is_main_process)
-
-
 def on_main(work: Callable[[], Result]) -> Result:
     """Do `work` in the main process, and give its result or its error to all."""
     if process_count() == 1:
@@ -27,7 +23,7 @@ def on_main(work: Callable[[], Result]) -> Result:
     from accelerate.utils import broadcast_object_list
 
     box: list[Any] = [None]
-    if is_main():
+    if _joined().is_main_process:
         try:
             box[0] = work()
         except RewardlabError as error:

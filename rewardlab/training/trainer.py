@@ -48,11 +48,13 @@ class StockTrainer(GRPOTrainer):  # type: ignore[misc]
         self.lengths: list[int] = []
         groups = self.schedule.groups_in(self.lab.recipe.train.steps)
         placeholder = [{"role": "user", "content": ""}]  # Tells TRL that the prompts are conversations.
+        config = trl_config(self.lab.recipe, folder.checkpoints)
+        config._n_gpu = min(config.n_gpu, 1)  # A process that sees several GPUs uses one, as TRL refuses DataParallel.
         super().__init__(
             model=policy.model,
             processing_class=policy.codec.processor,
             reward_funcs=[self._reward_function(term) for term in range(len(self.lab.labels))],
-            args=trl_config(self.lab.recipe, folder.checkpoints),
+            args=config,
             train_dataset=Dataset.from_dict({"group": range(groups), "prompt": [placeholder] * groups}),
         )
         self.remove_callback(PrinterCallback)
