@@ -1,4 +1,4 @@
-"""Every key of a recipe. The docstrings become the JSON Schema's help and docs/recipes.md's tables."""
+"""Every key of a recipe. The docstrings become the JSON Schema's help and docs/keys.md's tables."""
 
 from pathlib import Path
 from typing import Annotated, Any, Literal
