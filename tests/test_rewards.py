@@ -42,7 +42,7 @@ def builtin_checks():
             )
 
 
-@pytest.mark.parametrize("check", builtin_checks(), ids=str)
+@pytest.mark.parametrize("check", list(builtin_checks()), ids=str)
 def test_builtins_conform(check):
     check()
 

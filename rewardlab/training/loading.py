@@ -87,6 +87,10 @@ def load_model(model: Model, config: Any, adapter: Path | None) -> Any:
         )
     with fetching(model):
         base = _auto_class(config).from_pretrained(model.name, **options)
+    for layer in base.modules():
+        # On some CPUs, an evaluation would repack 4-bit weights for a kernel that has no backward pass.
+        if hasattr(layer, "support_avx512bf16_for_cpu"):
+            layer.support_avx512bf16_for_cpu = False
     if adapter:
         return PeftModel.from_pretrained(base, str(adapter))
     lora = LoraConfig(r=model.lora.rank, lora_alpha=model.lora.alpha, target_modules=_lora_targets(base, model))

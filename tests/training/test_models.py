@@ -141,3 +141,19 @@ def test_warm_up_answers_are_uniform():
     actions = ("up", "down", "left", "right")
     counts = Counter(parse_action(reply, actions) for reply in example_replies(actions, 4000, random.Random(0)))
     assert [counts[action] for action in actions] == pytest.approx([1000] * 4, rel=0.1)
+
+
+def test_an_evaluation_leaves_4_bit_gradients_as_they_were(tiny, monkeypatch):
+    monkeypatch.setattr("bitsandbytes.nn.modules.has_avx512bf16", lambda: True)
+    recipe = lab_of(f"model={{name: {tiny('qwen')}, load_in_4bit: true}}").recipe.model
+    model = loading.load_model(recipe, loading.load_config(recipe), None)
+    tokens, trained = torch.arange(8)[None], [weight for weight in model.parameters() if weight.requires_grad]
+
+    def gradients():
+        return torch.autograd.grad(model.train()(input_ids=tokens, labels=tokens).loss, trained)
+
+    before = gradients()
+    with torch.no_grad():
+        model.eval()(input_ids=tokens)
+    assert any(gradient.any() for gradient in before)
+    torch.testing.assert_close(gradients(), before)
