@@ -33,7 +33,8 @@ def test_examples_run(page, cli, quick, tmp_path):
         if named := re.match(r"# (\S+\.(?:py|yaml))\n", code):
             (tmp_path / named[1]).write_text(code)
         if language == "sh":
-            for program, command, *arguments in map(shlex.split, code.splitlines()):
+            for line in code.splitlines():
+                program, command, *arguments = shlex.split(line.partition(" > ")[0])
                 result = cli(command, *arguments, *shorter.get(command, ()))
                 assert (program, result.code) == ("rewardlab", 0), result.err
         elif language == "yaml":
