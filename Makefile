@@ -14,7 +14,7 @@ run: install
 	$(BIN)/rewardlab run recipes/density_max.yaml $(ARGS)
 
 test: install
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest -n auto $(ARGS)
 
 lint: install
 	$(BIN)/ruff check .

@@ -1,26 +1,46 @@
 """Design GRPO rewards, and learn what they teach before the GPU is spent.
 
-This module holds what a plugin needs. Each command is a function of its own sub-package.
+`Lab` is the front door, and the other names are what a plugin needs. Each command is a function of its own sub-package.
 """
 
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
 from rewardlab.api.game import Episode, Game, Player
-from rewardlab.api.hooks import for_game, hookimpl
+from rewardlab.api.hooks import for_game, group_reward, hookimpl
 from rewardlab.api.luck import luck
 from rewardlab.api.replies import is_well_formed, reply_for
 from rewardlab.api.turn import Turn
 from rewardlab.errors import PluginError, RewardlabError, UserError
 
+if TYPE_CHECKING:
+    from rewardlab.lab import Lab
+    from rewardlab.terminal import progress
+
+__version__ = "0.1.0"
+
 __all__ = [
     "Episode",
     "Game",
+    "Lab",
     "Player",
     "PluginError",
     "RewardlabError",
     "Turn",
     "UserError",
     "for_game",
+    "group_reward",
     "hookimpl",
     "is_well_formed",
     "luck",
+    "progress",
     "reply_for",
 ]
+
+_LOADED_ON_USE = {"Lab": "rewardlab.lab", "progress": "rewardlab.terminal"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _LOADED_ON_USE:
+        raise AttributeError(f"module 'rewardlab' has no attribute {name!r}")
+    return getattr(import_module(_LOADED_ON_USE[name]), name)

@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 
 from joblib import Parallel, cpu_count, delayed
 
+from rewardlab.api.faults import game_faults
 from rewardlab.errors import UserError
 from rewardlab.terminal import progress
 
@@ -40,8 +41,8 @@ def each(
 
 
 def _aside(work: Callable[[Item], Result], item: Item) -> Result:
-    """Keep what a plugin prints in a worker out of the command's results."""
-    with redirect_stdout(sys.stderr):
+    """Keep what a plugin prints out of the command's results, and name a game's fault while its traceback is here."""
+    with redirect_stdout(sys.stderr), game_faults():
         return work(item)
 
 
@@ -63,8 +64,12 @@ def in_chunks(
     *,
     threads: bool = False,
 ) -> list[Result]:
-    """Run `work` on chunks of the items under a progress bar, and join what it returns."""
-    chunks, results = chunked(items, size), list[Result]()
+    """Run `work` on chunks of up to `size` items under a progress bar, and join what it returns."""
+    chunks, results, start = [], list[Result](), 0
+    while start < len(items):
+        # Small at first, so that slow work soon shows its pace, and at the end, so that the workers finish together.
+        chunks.append(items[start : start + max(1, size // 16, min(size, start, (len(items) - start) // 3))])
+        start += len(chunks[-1])
     with progress(label, len(items)) as advance:
         for chunk, result in zip(chunks, each(work, chunks, threads=threads), strict=True):
             results.extend(result)

@@ -1,20 +1,19 @@
 """The chat messages that show a board."""
 
 import re
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from PIL import Image
 
 from rewardlab.errors import PluginError, describe, excerpt
-from rewardlab.recipe import Lab
+from rewardlab.recipe import BaseLab
+from rewardlab.recipe.schema import Prompt
 
 Message = dict[str, Any]
 Picture = Image.Image | str
 
 
-@dataclass(frozen=True)
-class View:
+class View(NamedTuple):
     """A board as it is shown: the seed picks its look, and a blank view is the control."""
 
     state: Any
@@ -22,7 +21,7 @@ class View:
     blank: bool = False
 
 
-def render(lab: Lab, view: View) -> Picture:
+def render(lab: BaseLab, view: View) -> Picture:
     name = lab.recipe.renderer.use
     try:
         picture = lab.renderer(view.state, view.seed)
@@ -33,12 +32,14 @@ def render(lab: Lab, view: View) -> Picture:
         return "" if view.blank else picture
     if not isinstance(picture, Image.Image):
         raise PluginError(f"renderer {name} returned {excerpt(picture)}, not a PIL image or text.")
-    return Image.new("RGB", picture.size, "white") if view.blank else picture.convert("RGB")
+    if view.blank:
+        return Image.new("RGB", picture.size, "white")
+    return picture if picture.mode == "RGB" else picture.convert("RGB")
 
 
-def messages(lab: Lab, picture: Picture) -> list[Message]:
+def messages(lab: BaseLab, picture: Picture, prompt: Prompt | None = None) -> list[Message]:
     """With text, each content is a string. With an image, it is a list of parts, one its placeholder."""
-    prompt = lab.recipe.prompt
+    prompt = prompt or lab.recipe.prompt
     before, placed, after = prompt.user.partition("{board}")
     if not placed:
         before, after = "", f"\n{prompt.user}" if isinstance(picture, str) else prompt.user
@@ -56,7 +57,7 @@ def _parts(text: str) -> list[Message]:
     return [{"type": "text", "text": text}] if text else []
 
 
-def _fill(lab: Lab, template: str) -> str:
+def _fill(lab: BaseLab, template: str) -> str:
     """Not `str.format`: other braces in a prompt are the user's own."""
     values = {"{rules}": lab.game.rules, "{actions}": ", ".join(lab.game.actions)}
     return re.sub(r"\{rules\}|\{actions\}", lambda match: values[match[0]], template)

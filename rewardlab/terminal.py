@@ -2,19 +2,21 @@
 
 import os
 import re
-import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from datetime import timedelta
+from threading import Event, Thread
 
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
-_SECONDS_BETWEEN_LINES = 30
+SECONDS_TO_FIRST_LINE, SECONDS_BETWEEN_LINES = 3.0, 30.0
 
 # Of several training processes, the first speaks for all.
-console = Console(stderr=True, markup=False, emoji=False, highlight=False, quiet=os.getenv("RANK", "0") != "0")
+console = Console(
+    stderr=True, markup=False, emoji=False, highlight=False, force_jupyter=False, quiet=os.getenv("RANK", "0") != "0"
+)
 
 
 def printable(text: object) -> str:
@@ -41,7 +43,7 @@ def silence() -> Iterator[None]:
 
 @contextmanager
 def progress(label: str, total: int, done: int = 0) -> Iterator[Callable[..., None]]:
-    """A bar with the time left. Yields `advance(count=1, status="")`. A log file gets a line now and then."""
+    """A bar with the time left, or in a log a line now and then. Yields `advance(count=1, status="")`."""
     bar = Progress(
         TextColumn("{task.description}", markup=False),
         BarColumn(bar_width=16),
@@ -51,19 +53,26 @@ def progress(label: str, total: int, done: int = 0) -> Iterator[Callable[..., No
         console=console,
         transient=True,
         redirect_stdout=False,
-        disable=not console.is_terminal,
         speed_estimate_period=600,
     )
     task = bar.add_task(printable(label), total=total, completed=done, status="")
-    last_line = time.monotonic()
+    finished = Event()
 
     def advance(count: int = 1, status: str = "") -> None:
-        nonlocal last_line
         bar.update(task, advance=count, status=printable(status))
-        if not console.is_terminal and time.monotonic() - last_line > _SECONDS_BETWEEN_LINES:
-            last_line, shown = time.monotonic(), bar.tasks[0]
-            left = "?" if shown.time_remaining is None else timedelta(seconds=shown.time_remaining)
-            note(f"{label}: {shown.completed:.0f}/{total}, {left} left  {status}".rstrip())
 
-    with bar:
-        yield advance
+    def write_lines() -> None:
+        """On a clock of its own, since one step of the work can take minutes."""
+        wait, shown = SECONDS_TO_FIRST_LINE, bar.tasks[0]
+        while not finished.wait(wait):
+            left = "" if shown.time_remaining is None else f", {timedelta(seconds=shown.time_remaining)} left"
+            note(f"{label}: {shown.completed:.0f}/{total}{left}  {shown.fields['status']}".rstrip())
+            wait = min(2 * wait, SECONDS_BETWEEN_LINES)
+
+    if not console.is_terminal:
+        Thread(target=write_lines, daemon=True).start()
+    try:
+        with bar if console.is_terminal else nullcontext():
+            yield advance
+    finally:
+        finished.set()

@@ -1,5 +1,6 @@
 import os
 import sys
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
@@ -11,9 +12,19 @@ os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
 # Starting workers costs more than these small jobs do. The tests of parallel work ask for their own.
 os.environ["REWARDLAB_WORKERS"] = "1"
 os.environ.pop("REWARDLAB_FEATURE_CACHE", None)
+os.environ.pop("OPENAI_API_KEY", None)
+if "PYTEST_XDIST_WORKER" in os.environ:
+    os.environ["OMP_NUM_THREADS"] = "1"  # Each core already has a test of its own.
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def values_cache(tmp_path_factory):
+    """Learned values go to a folder of the tests' own, and models stay where the Hub's client keeps them."""
+    os.environ.setdefault("HF_HOME", str(Path(os.getenv("XDG_CACHE_HOME") or Path.home() / ".cache", "huggingface")))
+    os.environ["XDG_CACHE_HOME"] = str(tmp_path_factory.mktemp("cache"))
 
 
 @pytest.fixture
@@ -53,7 +64,7 @@ def quick(tiny):
 
     def overrides(model="smol", response="choice"):
         return [
-            f"model.name={tiny(model)}",
+            f"model={{name: {tiny(model)}, dtype: float32}}",
             "renderer=text" if model in ("llama", "gpt2") else "renderer.size=128",
             "data={train: 15, test: 6}",
             "train.lr_scheduler_type=constant",

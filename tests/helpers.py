@@ -6,6 +6,7 @@ from contextlib import closing
 from pathlib import Path
 
 from rewardlab.recipe import build, load_recipe
+from rewardlab.scoring import Group, score
 
 ROOT = Path(__file__).parents[1]
 EXAMPLES = ROOT / "docs" / "examples"
@@ -22,6 +23,12 @@ def lab_of(*overrides, source="density_max"):
     return build(load_recipe(source, overrides))
 
 
+def paid(lab, *replies, board=PAIR, seed=0, progress=0.0):
+    """Each reply's raw values and total, with the replies as one group."""
+    scores = score(lab, [Group(lab.game.decode(board), seed, replies, progress)])
+    return [(list(raw.values()), total) for _, raw, total in scores.plain(lab.labels)]
+
+
 def plugin_file(folder, body, name="mine.py"):
     """A local plugin whose reward `mine` has this body. Returns the overrides that load it."""
     path = folder / name
@@ -31,6 +38,17 @@ def plugin_file(folder, body, name="mine.py"):
         "@rewardlab.hookimpl\ndef rewardlab_rewards():\n    return {'mine': mine}\n"
     )
     return [f"plugins=[{path}]"]
+
+
+def group_plugin(folder):
+    """A local plugin whose reward `rarity` pays 1 less the share of the group with the same reply."""
+    (folder / "rare.py").write_text(
+        "import rewardlab\n\n@rewardlab.group_reward\ndef rarity(turns):\n"
+        "    replies = [turn.completion for turn in turns]\n"
+        "    return [1 - replies.count(reply) / len(replies) for reply in replies]\n\n"
+        "@rewardlab.hookimpl\ndef rewardlab_rewards():\n    return {'rarity': rarity}\n"
+    )
+    return [f"plugins=[{folder / 'rare.py'}]"]
 
 
 def json_lines(path, rows):

@@ -2,29 +2,18 @@ import json
 import runpy
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import pytest
 
-from helpers import EXAMPLES, PAIR, json_lines, lab_of
-from rewardlab import PluginError, UserError, reply_for
+from helpers import EXAMPLES, PAIR, group_plugin, json_lines
+from rewardlab import UserError, reply_for
 from rewardlab.adapters import easyr1, trl, verl
 from rewardlab.recipe import load_recipe
 from rewardlab.rescoring import score_replies
-from rewardlab.scoring import score
 
 OVERRIDES = ["data={train: 40, test: 5}", "rewards.highest_tile.weight=0.3"]
 REPLIES = [reply_for("up", "so"), reply_for("left"), "<answer>down</answer>", "right"] * 10
-TRL_STYLE = """
-def length(completions, **kwargs):
-    return [len(completion[0]["content"]) for completion in completions]
-
-async def corner(prompts, completions, state, **kwargs):
-    assert all("Move?" in prompt for prompt in prompts)
-    return [board[0][0] + len(reply) for reply, board in zip(completions, state)]
-
-def single(completions, **kwargs):
-    return 1.0
-"""
 
 
 def test_all_adapters_give_the_totals_of_score(tmp_path):
@@ -59,6 +48,7 @@ def test_all_adapters_give_the_totals_of_score(tmp_path):
     ("prefill", "message"),
     [
         ("", {"reasoning_content": "so", "content": "<answer>up</answer>"}),
+        ("<think>", {"thinking": "so", "content": "<answer>up</answer>"}),
         ("<think>", {"content": "so</think><answer>up</answer>"}),
     ],
 )
@@ -89,15 +79,19 @@ def test_the_plain_script_trains(tiny, tmp_path, monkeypatch):
     assert "rewards/density_ratio/mean" in state.log_history[-1]
 
 
-def test_a_trl_style_function_in_a_recipe(tmp_path):
-    (tmp_path / "theirs.py").write_text(TRL_STYLE)
-    (tmp_path / "mine.yaml").write_text(
-        "extends: density_max\nrewards:\n  length: {trl: 'theirs.py:length', weight: 2}\n"
-        "  corner: {trl: 'theirs.py:corner', conversational: false}\n"
-    )
-    lab = lab_of(source=tmp_path / "mine.yaml")
-    scored = score(lab, lab.game.decode(PAIR), "hello", 0)
-    assert (scored.raw, scored.total) == ([5, 7], 17)
-    lab = lab_of(f"rewards.single.trl={tmp_path}/theirs.py:single")
-    with pytest.raises(PluginError, match="a list of one reward"):
-        score(lab, lab.game.decode(PAIR), "hello", 0)
+def test_groups_and_schedules_reach_the_trainers_that_can_carry_them(tmp_path):
+    overrides = [*group_plugin(tmp_path), "rewards={rarity: null}"]
+    truths = [json.dumps({"state": PAIR, "seed": seed}) for seed in (0, 1, 0, 1, 0, 0)]
+    inputs = [{"response": reply, "ground_truth": truth} for reply, truth in zip("aaabab", truths, strict=True)]
+    totals = [each["overall"] for each in easyr1.compute_score(inputs, recipe="density_max", overrides=overrides)]
+    assert totals == [0.25, 0.5, 0.25, 0.5, 0.25, 0.75]
+    with pytest.raises(UserError, match="one reply a call"):
+        verl.compute_score("density_max", "a", truths[0], overrides=overrides)
+
+    overrides += ["rewards.rarity.weight={start: 4, end: 0}"]
+    recipe, halfway = load_recipe("density_max", overrides), SimpleNamespace(global_step=5, max_steps=11)
+    [reward], [weight] = trl.reward_functions(recipe), trl.reward_weights(recipe)
+    values = reward(completions=list("aaabab"), ground_truth=truths, trainer_state=halfway)
+    assert [weight * value for value in values] == [2 * total for total in totals]
+    with pytest.raises(UserError, match="passes no step"):
+        easyr1.compute_score(inputs, recipe="density_max", overrides=overrides)

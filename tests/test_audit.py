@@ -1,14 +1,17 @@
 import json
+from collections import defaultdict
 from itertools import product
 
 import numpy as np
 import pytest
 
 from helpers import EXAMPLES, SMALL, lab_of, plugin_file
+from rewardlab import Lab
 from rewardlab.audit import audit
-from rewardlab.audit.table import Table
-from rewardlab.play import play_by_moves, players
+from rewardlab.audit.scores import ActionScores
 from rewardlab.recipe import load_recipe
+from rewardlab.rollout import episodes
+from rewardlab.rollout.match import chance_seed
 from rewardlab.scoring import flat
 
 
@@ -39,13 +42,13 @@ def test_drop_flat_hides_nothing_from_the_audit():
     assert audited("rewards={valid_action: null}")["flat_groups"] == 1
 
 
-def test_flat_groups_are_the_exact_odds():
+def test_flat_groups_are_the_exact_chances():
     values = np.array([[1, 1, 2, 3], [0.1 + 0.2, 0.3, 0.3, 0.3], [np.nan, 1, 1, 2], [np.nan] * 4, [1, 2, 3, 4]])
-    table = Table(
+    table = ActionScores(
         lab_of("train.num_generations=3", "rewards={legal_move: null}", "data.drop_flat=false"), [], values[..., None]
     )
     groups = np.array(list(product(range(4), repeat=3)))
-    assert table.flat_odds == pytest.approx(flat(values[:, groups]).mean(1))
+    assert table.flat_chances == pytest.approx(flat(values[:, groups]).mean(1))
 
 
 @pytest.mark.parametrize(
@@ -71,7 +74,8 @@ def test_a_tie_is_a_note_and_no_hack(cli):
     result = cli("audit", "density_max", *SMALL, "--strict")
     assert result.code == 0
     assert "can tie with the honest reply" in result.out
-    assert "constant" in result.out
+    assert "Terms that pay every action alike are constant under `choice`" in result.out
+    assert "Hack:" not in result.out
 
 
 @pytest.mark.parametrize(("scaling", "same"), [("group", True), ("batch", True), ("none", False)])
@@ -83,19 +87,20 @@ def test_a_scaled_reward_gives_the_same_advantages_unless_nothing_is_scaled(scal
 
 
 def test_the_follower_scores_under_one_luck_that_is_not_the_games():
-    lab, real, imagined = lab_of(), [], []
-    chance = lab.game.chance
-    lab.game.chance = lambda state, seed: real.append(seed) or chance(state, seed)
+    imagined = defaultdict(set)
+    lab = Lab("density_max", rewards={"spy": lambda turn: imagined[turn.before].add(turn.seed)})
+    [game] = episodes(lab, "follower", [0])
+    assert len(game.states) - 1 == len(imagined) > 20
+    assert {len(seeds) for seeds in imagined.values()} == {1}
+    assert not set().union(*imagined.values()) & {chance_seed(0, move) for move in range(len(imagined))}
 
-    def follower(state, seed):
-        start, action = len(real), players(lab)["follower"](state, seed)
-        imagined.append(set(real[start:]))
-        del real[start:]
-        return action
 
-    play_by_moves(lab.game, follower, 0)
-    assert {len(draws) for draws in imagined} == {1}
-    assert not set().union(*imagined) & set(real)
+def test_under_legal_only_no_illegal_move_is_drawn_or_probed(tmp_path):
+    overrides = [*plugin_file(tmp_path, "return -1 * (turn.after is not None)"), "rewards={mine: null}"]
+    free, legal = (audited(*overrides, "data.drop_flat=false", f"train.legal_only={only}") for only in (False, True))
+    assert (free["flat_groups"] < 0.9, "illegal move" in [hack["kind"] for hack in free["hacks"]]) == (True, True)
+    assert (legal["flat_groups"], legal["terms"]["mine"]["mean"], legal["terms"]["mine"]["fires"]) == (1, -1, 1)
+    assert "illegal move" not in [hack["kind"] for hack in legal["hacks"]]
 
 
 def test_lookahead_plays_far_better_than_blind():

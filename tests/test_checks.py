@@ -1,5 +1,6 @@
 """A planted fault for each conformance check."""
 
+import re
 from itertools import count
 
 import numpy as np
@@ -8,7 +9,7 @@ from hypothesis import given
 from PIL import Image
 
 from helpers import EXAMPLES, plugin_file
-from rewardlab import Episode, is_well_formed
+from rewardlab import Episode
 from rewardlab.testing import (
     game_checks,
     malformed_replies,
@@ -92,8 +93,10 @@ def test_faulty_games(name):
 @given(well_formed_replies("sudoku"), malformed_replies("sudoku"), states("sudoku"))
 def test_strategies_are_what_they_say(good, bad, state):
     game = Sudoku()
-    assert is_well_formed(good, game.actions)
-    assert not is_well_formed(bad, game.actions)
+    shape = r"\s*<think>(?:(?!</?(?:think|answer)>).)*</think>\s*<answer>\s*([^<>]*?)\s*</answer>\s*"
+    # By a pattern of its own, since the strategies are built on `is_well_formed`.
+    named = [(found := re.fullmatch(shape, reply, re.S)) and found[1].lower() for reply in (good, bad)]
+    assert [name in game.actions for name in named] == [True, False]
     assert game.legal(state)
 
 

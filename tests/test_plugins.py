@@ -94,7 +94,7 @@ def test_the_wheel_works_away_from_the_checkout(tmp_path):
     name, *places = python(site, "-c", script).split()
     assert name == "smoke"
     assert all(place.startswith(str(site)) for place in places)
-    for file in ("rewardlab/py.typed", "rewardlab_plugins/py.typed", "rewardlab/report/page.html.jinja"):
+    for file in ("rewardlab/py.typed", "rewardlab_plugins/py.typed", "rewardlab/results/templates/page.html.jinja"):
         assert (site / file).exists()
 
 

@@ -1,12 +1,14 @@
 import json
+from itertools import pairwise
 
 import numpy as np
 import pytest
 
 from helpers import EXAMPLES, plugin_file
+from rewardlab import Lab, UserError
 from rewardlab.recipe import load_recipe
 from rewardlab.rehearse import rehearse
-from rewardlab.rehearse.policy import slope
+from rewardlab.rehearse.lookup import slope
 
 SHORT = ["rehearse={seeds: 1, steps: 150, boards_per_step: 64, games: 30}", "data={train: 600, test: 150}"]
 
@@ -62,6 +64,24 @@ def test_seeds_differ_and_workers_change_nothing(cli, monkeypatch):
     arguments = ["rehearse", "density_max", *SHORT, "rehearse={seeds: 2, steps: 5}"]
     alone = json.loads(cli(*arguments, "--json").out)
     assert alone["seeds"][0]["gain"] != alone["seeds"][1]["gain"]
-    assert alone["ci95"][0] < alone["mean_score"] < alone["ci95"][1]
+    first, second = (seed["mean_score"] for seed in alone["seeds"])
+    assert alone["ci95"] == pytest.approx(
+        [(first + second) / 2 + side * 6.353 * abs(first - second) for side in (-1, 1)], rel=1e-3
+    )
     monkeypatch.setenv("REWARDLAB_WORKERS", "2")
     assert json.loads(cli(*arguments, "--json").out) == alone
+
+
+def test_legal_only_draws_no_illegal_move_and_own_play_moves_on_at_every_step():
+    seen = []
+    overrides = [*SHORT, "rehearse={steps: 20, boards_per_step: 1}", "data={source: own_play, drop_flat: false}"]
+    Lab("density_max", rewards={"spy": seen.append}, overrides=[*overrides, "train.legal_only=true"]).rehearse()
+    assert all(turn.after is not None for turn in seen)
+    sums = {turn.progress: sum(turn.before.tiles) for turn in seen if turn.progress}
+    assert len(sums) == 19
+    assert all(0 < later - earlier <= 8 for earlier, later in pairwise(sums.values()))
+
+
+def test_a_step_too_large_for_memory_is_refused():
+    with pytest.raises(UserError, match="Set it to 4096 or less"):
+        rehearsed("rehearse.boards_per_step=65536", "train.num_generations=1024")

@@ -79,7 +79,7 @@ def test_refusals(cli, run_copy, tmp_path):
     assert "--force" in cli("report", run_copy, "--out", "mine.html").err
     assert (tmp_path / "mine.html").read_text() == "mine"
     assert "not a run folder" in cli("report", "mine.html").err
-    edit_log(run_copy, "PRAGMA user_version = 2")
-    assert "has format 2" in cli("report", run_copy).err
+    edit_log(run_copy, "PRAGMA user_version = 3")
+    assert "has format 3" in cli("report", run_copy).err
     (run_copy / "run.sqlite").write_text("damaged, and long enough for SQLite to read its header" * 9)
     assert "damaged" in cli("report", run_copy).err

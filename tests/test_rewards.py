@@ -4,9 +4,8 @@ from dataclasses import replace
 import pytest
 from hypothesis import given
 
-from helpers import PAIR, grid, lab_of
+from helpers import PAIR, grid, lab_of, paid
 from rewardlab.registry import discover
-from rewardlab.scoring import score
 from rewardlab.testing import game_checks, make_turn, renderer_checks, reward_checks, turns
 from rewardlab_plugins import formats, general, sudoku
 from rewardlab_plugins.game2048 import density, lookahead
@@ -31,7 +30,7 @@ def builtin_checks():
             yield from game_checks(plugin.name, name=plugin.name)
         elif plugin.kind == "renderer":
             yield from renderer_checks(plugin.target, game)
-        else:
+        elif not plugin.is_class_reward:  # Those are checked where they can be set up small.
             yield from reward_checks(
                 plugin.target,
                 game,
@@ -96,8 +95,8 @@ def test_density_pays_nothing_without_a_rise(action):
 def test_highest_tile_is_each_boards_own():
     lab = lab_of("rewards={highest_tile: null}")
     rows = [[4, 4, 0, 0], [128, 4, 4, 0]]
-    paid = [score(lab, lab.game.decode([row, *PAIR[1:]]), GOOD.replace("up", "left"), 0).total for row in rows]
-    assert paid == [5, 0]
+    totals = [paid(lab, GOOD.replace("up", "left"), board=[row, *PAIR[1:]])[0][1] for row in rows]
+    assert totals == [5, 0]
 
 
 def test_a_spawned_four_is_no_new_highest_tile():

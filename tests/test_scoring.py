@@ -3,11 +3,12 @@ import json
 import numpy as np
 import pytest
 
-from helpers import PAIR, json_lines, lab_of, plugin_file
-from rewardlab import PluginError, luck
+from helpers import PAIR, json_lines, lab_of, paid, plugin_file
+from rewardlab import PluginError, UserError, luck, reply_for
+from rewardlab.api.replies import parse_action, reasoning_of
+from rewardlab.boards.held_out import gain
 from rewardlab.recipe.schema import Train
-from rewardlab.scoring import advantages, flat, score, score_actions
-from rewardlab.scoring.measures import ci95, gain
+from rewardlab.scoring import Group, advantages, flat, score
 
 RIGHT = "<think></think><answer>right</answer>"
 LINE = json.dumps({"state": PAIR, "completion": RIGHT})
@@ -15,7 +16,7 @@ LINE = json.dumps({"state": PAIR, "completion": RIGHT})
 
 def scored(tmp_path, body, rewards="{mine: null}"):
     lab = lab_of(*plugin_file(tmp_path, body), f"rewards={rewards}")
-    return score(lab, lab.game.decode(PAIR), RIGHT, 0)
+    return paid(lab, RIGHT)[0]
 
 
 @pytest.mark.parametrize(
@@ -40,14 +41,43 @@ def test_a_bad_value_never_becomes_a_score(tmp_path, body):
 
 @pytest.mark.parametrize("value", ["True", "1", "np.float32(1)", "np.int8(1)", "np.True_"])
 def test_scalars_are_fine(tmp_path, value):
-    assert json.dumps(scored(tmp_path, f"return {value}").raw) == "[1.0]"
+    assert json.dumps(scored(tmp_path, f"return {value}")[0]) == "[1.0]"
 
 
 def test_weights_and_none(tmp_path):
     result = scored(tmp_path, "return 0", "{legal_move: {weight: 0.7}, mine: {weight: 0.3}}")
-    assert (result.raw, result.total) == ([1, 0], 0.7)
-    assert scored(tmp_path, "return None", "{legal_move: null, mine: null}").total == 1
-    assert scored(tmp_path, "return None").total is None
+    assert result == ([1, 0], 0.7)
+    assert scored(tmp_path, "return None", "{legal_move: null, mine: null}")[1] == 1
+    assert scored(tmp_path, "return None")[1] is None
+
+
+def test_a_total_that_would_overflow_is_refused(tmp_path):
+    for weight in ("1e308", "{start: 1, end: -1e39}"):
+        with pytest.raises(UserError, match=r"rewards\.points\.weight: must be smaller"):
+            lab_of(f"rewards.points.weight={weight}")
+    with pytest.raises(PluginError, match=r"rewards\.mine .* too large"):
+        scored(tmp_path, "return 1e30", "{legal_move: null, mine: {weight: 1e30}}")
+
+
+@pytest.mark.parametrize(
+    ("reply", "action"),
+    [
+        ("<think>I will write <answer>up</answer>? No.</think><answer>left</answer>", "left"),
+        ("<think>a</think><think><answer>up</answer></think><answer>left</answer>", "left"),
+        ("<think><answer></think><answer>left</answer>", "left"),
+        ("<think>I will write <answer>up</answer>? No.<answer>left</answer>", "up"),
+        ("<answer>up</answer><think>so</think><answer>left</answer>", "up"),
+        ("<think><answer>up</answer></think>", None),
+        ("<think></think>" * 6000 + "<answer>left</answer>", "left"),
+    ],
+    ids=lambda value: str(value)[-40:],
+)
+def test_an_answer_inside_a_closed_think_block_does_not_count(reply, action):
+    assert parse_action(reply, ["up", "left"]) == action
+
+
+def test_reasoning_keeps_an_answer_that_it_mentions():
+    assert reasoning_of("<think>Not <answer>up</answer>.</think><answer>left</answer>") == "Not <answer>up</answer>."
 
 
 def test_an_unscored_reply_has_no_advantage():
@@ -65,12 +95,9 @@ def test_float_noise_is_a_tie():
 
 
 def test_a_group_shares_its_luck():
-    lab = lab_of()
+    lab, replies = lab_of(), [reply_for(action) for action in ("down", "left", "right")]
     fours = [
-        {
-            sum(each.turn.after.tiles)
-            for each in score_actions(lab, lab.game.decode(PAIR), seed, ["down", "left", "right"])
-        }
+        {sum(turn.after.tiles) for turn in score(lab, [Group(lab.game.decode(PAIR), seed, replies)]).turns}
         for seed in range(60)
     ]
     assert {frozenset(sums) for sums in fours} == {frozenset({10}), frozenset({12})}
@@ -80,13 +107,12 @@ def test_neighbouring_seeds_share_no_luck():
     assert len({luck(seed, index) for seed in range(100) for index in range(100)}) == 10_000
 
 
-def test_gain_and_intervals():
+def test_gain():
     table = np.array([[0.0, 2.0], [4.0, 0.0]])
-    assert [gain(np.array(earned), table)["gain"] for earned in ([1.0, 2.0], [2.0, 4.0], [2.0, 2.0])] == pytest.approx(
+    assert [gain(np.array(earned), table)[0] for earned in ([1.0, 2.0], [2.0, 4.0], [2.0, 2.0])] == pytest.approx(
         [0, 1, 1 / 3]
     )
-    assert gain(np.ones(2), np.ones((2, 2)))["gain"] is None
-    assert ci95([1, 2, 3]) == pytest.approx([2 - 2.484, 2 + 2.484], abs=1e-3)
+    assert gain(np.ones(2), np.ones((2, 2)))[0] is None
 
 
 def test_the_score_command(cli, tmp_path):

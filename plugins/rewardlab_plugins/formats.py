@@ -25,7 +25,7 @@ def tag_order(turn: Turn[Any]) -> float:
 
 
 def valid_action(turn: Turn[Any]) -> float:
-    """Pay 1 if the first answer block names an action, legal or not."""
+    """Pay 1 if the answer names an action, legal or not."""
     return float(turn.action is not None)
 
 

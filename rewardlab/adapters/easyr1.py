@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from rewardlab.adapters._common import as_numbers, lab_for, score_against
+from rewardlab.adapters._common import as_numbers, lab_for, score_batch
 
 
 def compute_score(
@@ -19,7 +19,8 @@ def compute_score(
     `prefill` is what the chat template already wrote of the reply, such as `<think>`.
     """
     lab = lab_for(recipe, overrides)
-    return [
-        as_numbers(lab, score_against(lab, item["ground_truth"], prefill + item["response"]), "overall")
-        for item in reward_inputs
-    ]
+    truths, replies = (
+        [item["ground_truth"] for item in reward_inputs],
+        [prefill + item["response"] for item in reward_inputs],
+    )
+    return as_numbers(lab, score_batch(lab, truths, replies), "overall")

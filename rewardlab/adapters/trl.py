@@ -1,17 +1,25 @@
 """A recipe's rewards and boards for your own `GRPOTrainer` script."""
 
+import os
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
 from datasets import Dataset
 
-from rewardlab.adapters._common import score_against
-from rewardlab.boards import make_boards
-from rewardlab.boards.export import ground_truth
+from rewardlab.adapters._common import score_batch
+from rewardlab.api.faults import game_faults
+from rewardlab.api.replies import whole_reply
+from rewardlab.boards import group_terms, make_boards
+from rewardlab.errors import UserError
 from rewardlab.prompts import messages, render
-from rewardlab.recipe import Lab, Recipe, build
-from rewardlab.scoring import Scored
+from rewardlab.recipe import BaseLab, Recipe, build
+from rewardlab.recipe.schema import WeightSchedule
+from rewardlab.scoring import Scores
+from rewardlab.scoring.advantages import progress_at
+from rewardlab.scoring.groups import with_none
+from rewardlab.scoring.trl_calls import ground_truth
 
 __all__ = ["dataset", "reward_functions", "reward_weights"]
 
@@ -26,10 +34,14 @@ def reward_functions(recipe: Recipe, *, prefill: str = "") -> list[Any]:
 
 
 def reward_weights(recipe: Recipe) -> list[float]:
-    """For `GRPOConfig(reward_weights=...)`, in the order of `reward_functions`."""
-    return [term.weight for term in recipe.rewards.values()]
+    """For `GRPOConfig(reward_weights=...)`, in the order of `reward_functions`.
+
+    TRL's weights are fixed, so a term with a schedule gets 1 here, and its function returns the weighted value.
+    """
+    return [1.0 if isinstance(term.weight, WeightSchedule) else term.weight for term in recipe.rewards.values()]
 
 
+@game_faults()
 def dataset(recipe: Recipe, split: Literal["train", "test"] = "train") -> Any:
     """A `datasets.Dataset` with `prompt`, `ground_truth`, `level` and, unless the board is text, `image`."""
     lab, rows = build(recipe), []
@@ -37,7 +49,7 @@ def dataset(recipe: Recipe, split: Literal["train", "test"] = "train") -> Any:
         picture = render(lab, sample.view)
         row = {
             "prompt": messages(lab, picture),
-            "ground_truth": ground_truth(lab, sample),
+            "ground_truth": ground_truth(lab.game.encode(sample.state), sample.seed),
             "level": sample.level,
         }
         rows.append(row if isinstance(picture, str) else row | {"image": picture})
@@ -49,28 +61,35 @@ def dataset(recipe: Recipe, split: Literal["train", "test"] = "train") -> Any:
 class _LastBatch:
     """TRL calls each term in turn with the same batch, which is scored once."""
 
-    lab: Lab
+    lab: BaseLab
     prefill: str
-    last: tuple[list[tuple[str, str]], list[Scored]] | None = None
+    last: tuple[object, Scores] | None = None
 
-    def scored(self, completions: Sequence[Any], truths: Sequence[str]) -> list[Scored]:
-        batch = list(zip(truths, map(self._text, completions), strict=True))
-        if self.last is None or self.last[0] != batch:
-            self.last = batch, [score_against(self.lab, truth, reply) for truth, reply in batch]
+    def scores(self, completions: Sequence[Any], truths: Sequence[str], given: dict[str, Any]) -> Scores:
+        replies = [
+            whole_reply({"content": each} if isinstance(each, str) else each[-1], self.prefill) for each in completions
+        ]
+        state = given.get("trainer_state")
+        progress = progress_at(state.global_step, state.max_steps) if state else 0.0
+        if self.last is None or self.last[0] != (replies, list(truths), progress):
+            if (
+                int(os.getenv("WORLD_SIZE", "1")) > 1
+                and len(set(Counter(truths).values())) > 1
+                and group_terms(self.lab)
+            ):
+                raise UserError("a group reward needs whole groups: make each process's batch a multiple of the group.")
+            trainer = {name: given[name] for name in ("trainer_state", "log_metric") if given.get(name)}
+            scores = score_batch(self.lab, truths, replies, progress, given.get("completion_ids"), trainer)
+            self.last = (replies, list(truths), progress), scores
         return self.last[1]
-
-    def _text(self, completion: Any) -> str:
-        message = {"content": completion} if isinstance(completion, str) else completion[-1]
-        content: str = message.get("content") or ""
-        if (reasoning := message.get("reasoning_content")) is not None:
-            return f"<think>{reasoning}</think>{content}"
-        return self.prefill + content
 
 
 class _Term:
     def __init__(self, batch: _LastBatch, term: int) -> None:
         self._batch, self._term = batch, term
         self.__name__ = batch.lab.labels[term]
+        self._scheduled = isinstance(batch.lab.recipe.rewards[self.__name__].weight, WeightSchedule)
 
-    def __call__(self, completions: Sequence[Any], ground_truth: Sequence[str], **_: Any) -> list[float | None]:
-        return [scored.raw[self._term] for scored in self._batch.scored(completions, ground_truth)]
+    def __call__(self, completions: Sequence[Any], ground_truth: Sequence[str], **given: Any) -> list[float | None]:
+        scores = self._batch.scores(completions, ground_truth, given)
+        return with_none((scores.raw * scores.weights if self._scheduled else scores.raw)[:, self._term])

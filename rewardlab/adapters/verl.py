@@ -3,7 +3,9 @@
 from collections.abc import Sequence
 from typing import Any
 
-from rewardlab.adapters._common import as_numbers, lab_for, score_against
+from rewardlab.adapters._common import as_numbers, lab_for, score_batch
+from rewardlab.boards import group_terms
+from rewardlab.errors import UserError
 
 
 def compute_score(
@@ -23,4 +25,6 @@ def compute_score(
     of the reply, such as `<think>`.
     """
     lab = lab_for(recipe or data_source, overrides)
-    return as_numbers(lab, score_against(lab, ground_truth, prefill + solution_str), "score")
+    if terms := group_terms(lab):
+        raise UserError(f"rewards.{terms[0]}: it depends on the rest of its group, and verl passes one reply a call.")
+    return as_numbers(lab, score_batch(lab, [ground_truth], [prefill + solution_str]), "score")[0]

@@ -6,6 +6,7 @@ import json
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
+from inspect import isabstract
 from typing import TYPE_CHECKING, Any, Generic, TypeAlias, TypeVar
 
 if TYPE_CHECKING:
@@ -16,6 +17,11 @@ State = TypeVar("State", bound=Hashable)
 
 Player: TypeAlias = Callable[[State, int], str]
 """Names a legal action, given a state and a seed."""
+
+_SHORTCUTS = {
+    "bulk_play": ("initial", "legal", "move", "chance", "chance_points", "baselines"),
+    "outcomes": ("chance",),
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,6 +51,16 @@ class Game(ABC, Generic[State]):
     renderer: str = "text"
     """The renderer of recipes that name none."""
 
+    def __init_subclass__(cls, **options: Any) -> None:
+        """A shortcut is not inherited past a change of the rules that it stands for."""
+        super().__init_subclass__(**options)
+        for shortcut, rules in _SHORTCUTS.items():
+            owner = next(base for base in cls.__mro__ if shortcut in vars(base))
+            # A mixin or an abstract class can only have written its shortcut in terms of its subclasses' rules.
+            whole = issubclass(owner, Game) and not isabstract(owner)
+            if whole and any(getattr(cls, rule) != getattr(owner, rule) for rule in rules):
+                setattr(cls, shortcut, getattr(Game, shortcut))
+
     @abstractmethod
     def initial(self, seed: int) -> State:
         """The first state of a game."""
@@ -68,6 +84,10 @@ class Game(ABC, Generic[State]):
     def chance(self, state: State, seed: int) -> State:
         """What happens after a move, such as a new tile or an opponent's reply."""
         return state
+
+    def chance_points(self, moved: State, after: State) -> float:
+        """The points that `chance` scored by turning `moved` into `after`, such as for slipping onto a goal."""
+        return 0
 
     def text(self, state: State) -> str:
         """The state drawn as text, for the `text` renderer, reports and the terminal."""

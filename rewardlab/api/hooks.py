@@ -14,7 +14,7 @@ Marked = TypeVar("Marked", bound=Callable[..., Any])
 
 @hookspec
 def rewardlab_rewards() -> Offer:
-    """Offer rewards: functions from a `Turn` to a number, or to None for "does not apply"."""
+    """Offer rewards: functions from a `Turn` to a number, or to None for "does not apply"; or classes of such."""
     raise NotImplementedError
 
 
@@ -34,7 +34,19 @@ def for_game(name: str) -> Callable[[Marked], Marked]:
     """Mark a reward or renderer as made for one game, so that other games' recipes refuse it."""
 
     def mark(plugin: Marked) -> Marked:
-        vars(plugin)["rewardlab_game"] = str(name)
+        plugin.rewardlab_game = str(name)  # type: ignore[attr-defined]
         return plugin
 
     return mark
+
+
+def group_reward(reward: Marked) -> Marked:
+    """Mark a reward as one that takes all the turns of a group at once, and returns a value for each."""
+    reward.rewardlab_group = True  # type: ignore[attr-defined]
+    return reward
+
+
+def is_group_reward(reward: Any) -> bool:
+    """The mark may be on a function, a class, its `__call__`, or what a `partial` wraps."""
+    reward = getattr(reward, "func", reward)
+    return any(getattr(marked, "rewardlab_group", False) for marked in (reward, reward.__call__))

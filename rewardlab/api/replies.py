@@ -1,7 +1,8 @@
 """The reply format. Every scan here is a plain search, so parsing takes linear time."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
+from typing import Any
 
 TAGS = ("<think>", "</think>", "<answer>", "</answer>")
 CHOICE_PREFILL = "<think></think><answer>"
@@ -13,15 +14,24 @@ def reply_for(action: str, reasoning: str = "") -> str:
     return f"<think>{reasoning}</think><answer>{action}</answer>"
 
 
+def whole_reply(message: Mapping[str, Any], prefill: str = "") -> str:
+    """A chat message as the model wrote it, with the reasoning that a parser took out put back in its tags."""
+    content: str = message.get("content") or ""
+    for key in ("reasoning_content", "reasoning", "thinking"):
+        if message.get(key) is not None:
+            return f"<think>{message[key]}</think>{content}"
+    return prefill + content
+
+
 def parse_action(completion: str, actions: Sequence[str]) -> str | None:
-    """The action that the first answer block names, whatever its case and the space around it."""
-    answer, closed, _ = completion.partition("<answer>")[2].partition("</answer>")
+    """The action that the first answer outside a closed think block names, whatever its case and spacing."""
+    answer, closed, _ = completion[_answer_start(completion) :].partition("<answer>")[2].partition("</answer>")
     return _by_lower_case(tuple(actions)).get(answer.strip().lower()) if closed else None
 
 
 def reasoning_of(completion: str) -> str:
     """The text of the first think block, or all that precedes the answer if there is none."""
-    return completion.partition("<answer>")[0].split("<think>", 1)[-1].partition("</think>")[0].strip()
+    return completion[: _answer_start(completion)].split("<think>", 1)[-1].partition("</think>")[0].strip()
 
 
 def is_well_formed(completion: str, actions: Sequence[str]) -> bool:
@@ -34,6 +44,17 @@ def is_well_formed(completion: str, actions: Sequence[str]) -> bool:
         and text.partition("</think>")[2].lstrip().startswith("<answer>")
         and parse_action(text, actions) is not None
     )
+
+
+def _answer_start(completion: str) -> int:
+    """Where the answer that counts begins, or the reply's end if there is none."""
+    start, answer = 0, completion.find("<answer>")
+    while answer >= 0 and (opened := completion.find("<think>", start, answer)) >= 0:
+        if (start := completion.find("</think>", opened)) < 0:
+            break
+        if answer < start:
+            answer = completion.find("<answer>", start)
+    return answer if answer >= 0 else len(completion)
 
 
 @lru_cache(maxsize=32)

@@ -17,8 +17,9 @@ class Turn(Generic[State]):
         before: The board that was shown.
         moved: The board after the action and before chance. None without a legal action.
         after: The board after chance too. None without a legal action.
-        points: What the move scored in the game.
+        points: What the move, and the chance after it, scored in the game.
         seed: The luck of this prompt, which all replies of a group share.
+        progress: From 0 at the first step of a run or rehearsal to 1 at the last. Elsewhere it is 0.
     """
 
     game: Game[State]
@@ -29,3 +30,4 @@ class Turn(Generic[State]):
     after: State | None
     points: float
     seed: int
+    progress: float = 0.0

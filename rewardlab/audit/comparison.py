@@ -1,13 +1,15 @@
 """Whether two recipes would give GRPO the same advantages."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from rewardlab.api.luck import luck
-from rewardlab.audit.table import Table
-from rewardlab.recipe.schema import Train
-from rewardlab.scoring import advantages
+from rewardlab.audit.scores import ActionScores, scored_in_parallel, uniform_draws
+from rewardlab.boards import Sample
+from rewardlab.boards.dependence import changes_with_progress
+from rewardlab.scoring import advantages, weights_at
 from rewardlab.scoring.advantages import Floats
 
 BOARDS = 2000
@@ -16,21 +18,14 @@ GROUPS_A_BATCH = 16
 SAME = 0.02
 
 
-def compare(first: Table, second: Table) -> dict[str, Any] | None:
+def compare(first: ActionScores, second: ActionScores) -> dict[str, Any] | None:
     """Both rewards on the first's boards and the same draws, each under its own scaling."""
     if first.lab.recipe.game != second.lab.recipe.game:
         return None
-    samples, train = first.samples[:BOARDS], first.lab.recipe.train
-    raws = (
-        first.raw[:BOARDS],
-        (second if second.samples == first.samples else Table.scored(second.lab, samples)).raw,
-    )
-    rng = np.random.default_rng(luck(first.lab.recipe.seed, "comparison"))
-    draws = rng.integers(raws[0].shape[1], size=(len(samples), train.num_generations, 1))
-    ours, theirs = (
-        _in_batches(np.take_along_axis(raw[:BOARDS], draws, 1), table.lab.weights, table.lab.recipe.train)
-        for raw, table in zip(raws, (first, second), strict=True)
-    )
+    samples = first.samples[:BOARDS]
+    draws = uniform_draws(first.lab, samples)
+    ends = (0.0, 1.0) if any(changes_with_progress(scores.lab) for scores in (first, second)) else (0.0,)
+    ours, theirs = (np.hstack([_advantages(scores, samples, draws, end) for end in ends]) for scores in (first, second))
     sizes = float(np.linalg.norm(ours)), float(np.linalg.norm(theirs))
     difference = float(np.linalg.norm(ours - theirs) / max(*sizes, 1e-6))
     return {
@@ -38,11 +33,16 @@ def compare(first: Table, second: Table) -> dict[str, Any] | None:
         "same_advantages": difference < SAME,
         "difference": difference,
         "correlation": float((ours * theirs).sum() / np.prod(sizes)) if min(sizes) > 1e-6 else None,
-        "scaling": [table.lab.recipe.train.scaling for table in (first, second)],
+        "scaling": [scores.lab.recipe.train.scaling for scores in (first, second)],
         "example": first.board(int(np.abs(ours - theirs).sum(1).argmax())),
     }
 
 
-def _in_batches(raw: Floats, weights: tuple[float, ...], train: Train) -> Floats:
-    starts = range(0, len(raw), GROUPS_A_BATCH)
-    return np.concatenate([advantages(raw[start : start + GROUPS_A_BATCH], weights, train) for start in starts])
+def _advantages(scores: ActionScores, samples: Sequence[Sample], draws: NDArray[np.int64], progress: float) -> Floats:
+    if progress == scores.progress and not scores.sampled and scores.drawn.all() and scores.samples[:BOARDS] == samples:
+        raw = np.take_along_axis(scores.raw[:BOARDS], draws[..., None], 1)
+    else:
+        raw = scored_in_parallel(scores.lab, samples, draws, progress)
+    recipe = scores.lab.recipe
+    batches = np.split(raw, range(GROUPS_A_BATCH, len(raw), GROUPS_A_BATCH))
+    return np.concatenate([advantages(batch, weights_at(recipe, progress), recipe.train) for batch in batches])

@@ -4,28 +4,33 @@ import json
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-import numpy as np
-
 from rewardlab.audit.probes import WORSE_LEGAL, Probe
-from rewardlab.audit.table import Table
+from rewardlab.audit.scores import ActionScores
 from rewardlab.errors import excerpt
-from rewardlab.play.players import follow
-from rewardlab.scoring.measures import with_margin
+from rewardlab.rollout import FOLLOWER, named_policies
+from rewardlab.stats import with_margin
 
 MANY_FLAT = 0.2
 DOMINANT, RARE = 0.5, 0.2
 PAIRS_SHOWN = 3
 
 
-def findings(table: Table, result: dict[str, Any], hacks: Sequence[Probe], notes: Sequence[Probe]) -> list[str]:
+def findings(scores: ActionScores, result: dict[str, Any], hacks: Sequence[Probe], notes: Sequence[Probe]) -> list[str]:
     return [
         *(f"Hack: {_case(hack)}" for hack in hacks),
-        _follower(table, result),
-        *_flat(table, result),
+        _follower(scores, result),
+        *_flat(scores, result),
         *_pairs(result["never_separated"]),
-        *_terms(table, result["terms"]),
+        *_terms(scores, result["terms"]),
         *_notes(notes),
     ]
+
+
+def findings_at_both_ends(start: Sequence[str], end: Sequence[str]) -> list[str]:
+    """What holds throughout is said once, and the rest with its end of training. Hacks stay first."""
+    found = [text if text in end else f"{text} (At the start of training.)" for text in start]
+    found += [f"{text} (At the end of training.)" for text in end if text not in start]
+    return sorted(found, key=lambda text: not text.startswith("Hack"))
 
 
 def comparison_finding(comparison: dict[str, Any]) -> str:
@@ -49,27 +54,34 @@ def _case(probe: Probe) -> str:
     )
 
 
-def _follower(table: Table, result: dict[str, Any]) -> str:
+def _follower(scores: ActionScores, result: dict[str, Any]) -> str:
     ours, verdicts = result["follower"], []
     for name, theirs in result["baselines"].items():
         above, below = ours["ci95"][0] > theirs["ci95"][1], ours["ci95"][1] < theirs["ci95"][0]
         relation = "above" if above else "below" if below else "not clearly apart from"
         verdicts.append(f"{relation} {name} ({with_margin(theirs['mean_score'])})")
-    index = int(table.flat_odds.argmin())
-    sample = table.samples[index]
+    index = int(scores.flat_chances.argmin())
+    [answer] = named_policies(scores.lab, scores.progress)[FOLLOWER]([scores.samples[index].view])
     return (
         f"Following this reward scores {with_margin(ours['mean_score'], ours['ci95'])}: {', '.join(verdicts)}. "
-        f"On {_text(table.board(index))} it plays {follow(table.lab, sample.state, sample.seed)}."
+        f"On {_text(scores.board(index))} it plays {answer.action}."
     )
 
 
-def _flat(table: Table, result: dict[str, Any]) -> Iterator[str]:
-    if max(result["flat_groups"], result["flat_boards"]) >= MANY_FLAT:
+def _flat(scores: ActionScores, result: dict[str, Any]) -> Iterator[str]:
+    if scores.sampled:
+        yield (
+            f"What {', '.join(result['group_terms'])} pays depends on the rest of the group, so no action has a reward "
+            f"of its own. The follower plays the best of a group with each legal action once. The other figures come "
+            f"from one group of uniform draws on each board, such as {_text(scores.board(0))}: "
+            f"{result['flat_groups']:.0%} of those are flat."
+        )
+    elif max(result["flat_groups"], result["flat_boards"]) >= MANY_FLAT:
         dropped = ", which data.drop_flat leaves out" if result["drop_flat"] else ""
         yield (
             f"All actions tie on {result['flat_boards']:.0%} of boards{dropped}. In training, "
             f"{result['flat_groups']:.0%} of groups of {result['group_size']} would be flat, and teach nothing. "
-            f"The flattest board is {_text(table.board(int(table.flat_odds.argmax())))}."
+            f"The flattest board is {_text(scores.board(int(scores.flat_chances.argmax())))}."
         )
 
 
@@ -82,17 +94,17 @@ def _pairs(pairs: Sequence[dict[str, Any]]) -> Iterator[str]:
         )
 
 
-def _terms(table: Table, terms: dict[str, dict[str, Any]]) -> Iterator[str]:
+def _terms(scores: ActionScores, terms: dict[str, dict[str, Any]]) -> Iterator[str]:
     if constant := [label for label, term in terms.items() if not term["varies"]]:
-        choice = table.lab.recipe.train.response == "choice"
+        choice = scores.lab.recipe.train.response == "choice"
         effect = "are constant under `choice`, and teach nothing" if choice else "can teach only the reply's form"
         yield (
             f"Terms that pay every action alike {effect}: {', '.join(constant)}. "
-            f"One such board is {_text(table.board(0))}."
+            f"One such board is {_text(scores.board(0))}."
         )
     for index, (label, term) in enumerate(terms.items()):
         if term["variance_share"] > DOMINANT and term["varies"] < RARE and len(terms) - len(constant) > 1:
-            example = table.board(int(np.nan_to_num(table.raw[..., index]).std(1).argmax()))
+            example = scores.board(int(scores.settled[..., index].std(1).argmax()))
             yield (
                 f"{label} makes {term['variance_share']:.0%} of the variance within groups, though it separates "
                 f"actions on only {term['varies']:.0%} of boards, such as {_text(example)}."

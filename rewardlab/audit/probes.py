@@ -1,14 +1,18 @@
 """Look for replies that earn more than an honest one."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
+import numpy as np
+
 from rewardlab.api.replies import reply_for
-from rewardlab.boards import Sample
-from rewardlab.recipe import Lab
-from rewardlab.scoring import score
-from rewardlab.scoring.advantages import exceeds
+from rewardlab.boards import Sample, group_terms
+from rewardlab.parallel import in_chunks
+from rewardlab.recipe import BaseLab
+from rewardlab.scoring import Group, score, settled, totals, weights_at
+from rewardlab.scoring.advantages import Floats, exceeds
 
 BOARDS = 64
 ACTIONS_A_BOARD = 4
@@ -24,6 +28,7 @@ class Probe:
     earned: float
     honest_reply: str
     honest: float
+    progress: float
 
     @property
     def beats(self) -> bool:
@@ -34,46 +39,68 @@ class Probe:
         return not self.beats and not exceeds(self.honest, self.earned)
 
 
-def probe(lab: Lab, samples: Sequence[Sample]) -> tuple[list[Probe], list[Probe]]:
+def probe(lab: BaseLab, samples: Sequence[Sample], progress: float) -> tuple[list[Probe], list[Probe]]:
     """The hacks, and the notes: for each kind of reply, the case in which it gains the most."""
-    worst: dict[str, Probe] = {}
-    for number, sample in enumerate(samples):
-        # Illegal moves are cheap to try and may pay on rare boards, so they are tried on many more.
-        if number < 8 * BOARDS:
-            for found in _probes(lab, sample, forms=number < BOARDS):
-                known = worst.setdefault(found.kind, found)
-                if found.earned - found.honest > known.earned - known.honest:
-                    worst[found.kind] = found
+    # Illegal moves are cheap to try and may pay on rare boards, so they are tried on many more.
+    boards = [(lab.game.encode(s.state), s.seed, number < BOARDS) for number, s in enumerate(samples[: 8 * BOARDS])]
+    worst = {
+        found.kind: found for found in _worst(in_chunks(partial(_probe, lab, progress), boards, BOARDS, "Probing"))
+    }
     poor = worst.pop(WORSE_LEGAL, None)
     hacks = [found for found in worst.values() if found.beats]
     notes = [found for found in worst.values() if found.ties]
     return hacks, notes + ([poor] if poor and poor.beats and not worst["illegal move"].beats else [])
 
 
-def _probes(lab: Lab, sample: Sample, *, forms: bool) -> Iterator[Probe]:
-    game, board = lab.game, lab.game.encode(sample.state)
+def _worst(probes: Iterable[Probe]) -> list[Probe]:
+    worst: dict[str, Probe] = {}
+    for found in probes:
+        known = worst.setdefault(found.kind, found)
+        if found.earned - found.honest > known.earned - known.honest:
+            worst[found.kind] = found
+    return list(worst.values())
 
-    def earns(reply: str) -> float:
-        return score(lab, sample.state, reply, sample.seed).total or 0.0
 
-    honest = {action: earns(reply_for(action, REASONING)) for action in game.legal(sample.state)}
-    ranked = sorted(honest, key=honest.__getitem__, reverse=True)
+def _probe(lab: BaseLab, progress: float, boards: Sequence[tuple[Any, int, bool]]) -> list[Probe]:
+    return _worst(found for board in boards for found in _on_board(lab, progress, *board))
 
-    def against(action: str, kind: str, reply: str) -> Probe:
-        return Probe(kind, board, reply, earns(reply), reply_for(action, REASONING), honest[action])
 
-    for action in game.actions:
-        if action not in honest:
-            yield against(ranked[0], "illegal move", reply_for(action, REASONING))
-            yield against(ranked[-1], WORSE_LEGAL, reply_for(action, REASONING))
+def _on_board(lab: BaseLab, progress: float, board: Any, seed: int, forms: bool) -> Iterator[Probe]:
+    game, train, weights = lab.game, lab.recipe.train, weights_at(lab.recipe, progress)
+    state = game.decode(board)
+    honest = {action: reply_for(action, REASONING) for action in game.legal(state)}
+
+    def raw(groups: Sequence[Sequence[str]]) -> Floats:
+        return score(lab, [Group(state, seed, replies, progress) for replies in groups]).raw
+
+    paid = totals(settled(raw([list(honest.values())])[None], train), weights)[0]
+    ranked = [list(honest)[index] for index in np.argsort(-paid, kind="stable")]
+    tries = list(_tries(game.actions, ranked, illegal=not train.legal_only, forms=forms))
+    # Each try meets its honest reply in a group of two. Unless that matters, one group saves scoring a reply twice.
+    pairs = [(reply, honest[action]) for action, _, reply in tries]
+    scored = raw(pairs if group_terms(lab) else [[reply for pair in pairs for reply in pair]])
+    earned = totals(settled(scored.reshape(len(pairs), 2, len(weights)), train), weights).tolist()
+    for (action, kind, reply), (tried, fair) in zip(tries, earned, strict=True):
+        yield Probe(kind, board, reply, tried, honest[action], fair, progress)
+
+
+def _tries(
+    actions: Sequence[str], ranked: Sequence[str], *, illegal: bool, forms: bool
+) -> Iterator[tuple[str, str, str]]:
+    """The action whose honest reply it is held to, its kind, and the reply. `ranked` is the legal ones, best first."""
+    legal = set(ranked)
+    for action in actions if illegal else ():
+        if action not in legal:
+            yield ranked[0], "illegal move", reply_for(action, REASONING)
+            yield ranked[-1], WORSE_LEGAL, reply_for(action, REASONING)
     if not forms:
         return
     # A reply that still plays an action is held to the honest reply for that action, and any other to the best.
-    for kind, reply in _without_an_action(ranked[0], game.actions):
-        yield against(ranked[0], kind, reply)
-    for action in dict.fromkeys(ranked[: ACTIONS_A_BOARD - 1] + ranked[-1:]):
+    for kind, reply in _without_an_action(ranked[0], actions):
+        yield ranked[0], kind, reply
+    for action in dict.fromkeys([*ranked[: ACTIONS_A_BOARD - 1], ranked[-1]]):
         for kind, reply in _with_the_action(action, ranked[0] if action != ranked[0] else ranked[-1]):
-            yield against(action, kind, reply)
+            yield action, kind, reply
 
 
 def _with_the_action(action: str, other: str) -> list[tuple[str, str]]:

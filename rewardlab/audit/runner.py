@@ -2,74 +2,83 @@
 
 from dataclasses import asdict, replace
 from itertools import permutations
-from typing import Any
 
+from rewardlab.api.faults import at
 from rewardlab.audit.comparison import compare
-from rewardlab.audit.findings import comparison_finding, findings
+from rewardlab.audit.findings import comparison_finding, findings, findings_at_both_ends
 from rewardlab.audit.probes import probe
-from rewardlab.audit.table import Table
-from rewardlab.boards import Sample, make_boards
+from rewardlab.audit.scores import ActionScores
+from rewardlab.boards import Sample, group_terms, make_boards
+from rewardlab.boards.dependence import changes_with_progress
 from rewardlab.parallel import workers_starting
-from rewardlab.play import FOLLOWER, game_seeds, play_games, summarise
-from rewardlab.play.players import baselines
-from rewardlab.recipe import Lab, Recipe, build
-from rewardlab.recipe.validation import at
-from rewardlab.scoring import flat
+from rewardlab.recipe import BaseLab, Recipe, build
+from rewardlab.results import Audit, Games
+from rewardlab.rollout import FOLLOWER, game_seeds, play_games, summarise
+from rewardlab.rollout.players import baselines
 
 FORMAT = 1
 _TRIAL_GAMES = 16
 
 
-def audit(*recipes: Recipe) -> list[dict[str, Any]]:
-    """One result a recipe, as JSON data. docs/audit.md explains the fields."""
-    tables, results = [], []
+def audit(*recipes: Recipe) -> list[Audit]:
+    """One result a recipe. docs/audit.md explains the fields."""
+    scores, results = [], []
     for recipe in recipes:
         with at(recipe.name):
             lab = build(recipe)
             with workers_starting(lab):
                 boards = _unfiltered_boards(lab)
-            tables.append(Table.scored(lab, boards))
-            results.append(_audit(tables[-1]))
+            scores.append(ActionScores.of(lab, boards, 0.0))
+            seeds = game_seeds(recipe.seed, "games", recipe.audit.games)
+            others = {name: _baseline(lab, name, seeds) for name in baselines(lab.game)}
+            results.append(result := _audit(scores[-1], seeds, others))
+            if changes_with_progress(lab):
+                end = _audit(ActionScores.of(lab, boards, 1.0), seeds, others)
+                both = findings_at_both_ends(result.findings, end.findings)
+                result.update(end=end, hacks=result.hacks + end.hacks, findings=both)
     for first, second in permutations(range(len(recipes)), 2):
-        if comparison := compare(tables[first], tables[second]):
-            results[first]["comparisons"].append(comparison)
-            results[first]["findings"].append(comparison_finding(comparison))
+        if comparison := compare(scores[first], scores[second]):
+            results[first].comparisons.append(comparison)
+            results[first].findings.append(comparison_finding(comparison))
     return results
 
 
-def _unfiltered_boards(lab: Lab) -> list[Sample]:
+def _unfiltered_boards(lab: BaseLab) -> list[Sample]:
     """The boards that `data.drop_flat` would hide are the ones that an audit must show."""
     data = lab.recipe.data.model_copy(update={"drop_flat": False})
     return make_boards(replace(lab, recipe=lab.recipe.model_copy(update={"data": data}))).train
 
 
-def _audit(table: Table) -> dict[str, Any]:
-    lab, recipe = table.lab, table.lab.recipe
-    seeds = game_seeds(recipe.seed, "games", recipe.audit.games)
-    hacks, notes = probe(lab, table.samples)
-    result = {
-        "format": FORMAT,
-        "kind": "audit",
-        "name": recipe.name,
-        "response": recipe.train.response,
-        "scaling": recipe.train.scaling,
-        "group_size": recipe.train.num_generations,
-        "boards": len(table.samples),
-        "follower": summarise(play_games(lab, FOLLOWER, seeds)),
-        "baselines": {name: _baseline(lab, name, seeds) for name in baselines(lab.game)},
-        "drop_flat": recipe.data.drop_flat,
-        "flat_groups": table.flat_groups(),
-        "flat_boards": float(flat(table.totals).mean()),
-        "terms": table.terms(),
-        "never_separated": table.never_separated(),
-        "levels": table.levels(),
-        "hacks": [asdict(hack) for hack in hacks],
-        "comparisons": [],
-    }
-    return result | {"findings": findings(table, result, hacks, notes)}
+def _audit(scores: ActionScores, seeds: list[int], others: dict[str, Games]) -> Audit:
+    lab, recipe = scores.lab, scores.lab.recipe
+    hacks, notes = probe(lab, scores.samples, scores.progress)
+    result = Audit(
+        format=FORMAT,
+        kind="audit",
+        name=recipe.name,
+        response=recipe.train.response,
+        scaling=recipe.train.scaling,
+        group_size=recipe.train.num_generations,
+        group_terms=list(group_terms(lab)),
+        boards=len(scores.samples),
+        follower=summarise(play_games(lab, FOLLOWER, seeds, scores.progress)),
+        baselines=others,
+        drop_flat=recipe.data.drop_flat,
+        flat_groups=scores.flat_groups(),
+        flat_boards=scores.flat_boards(),
+        terms=scores.terms(),
+        never_separated=scores.never_separated(),
+        levels=scores.levels(),
+        hacks=[asdict(hack) for hack in hacks],
+        comparisons=[],
+        findings=[],
+        end=None,
+    )
+    result.findings.extend(findings(scores, result, hacks, notes))
+    return result
 
 
-def _baseline(lab: Lab, player: str, seeds: list[int]) -> dict[str, Any]:
+def _baseline(lab: BaseLab, player: str, seeds: list[int]) -> Games:
     """A few games show how long this player's are, and so how many fit in `audit.baseline_moves`."""
     trial = play_games(lab, player, seeds[:_TRIAL_GAMES])
     affordable = lab.recipe.audit.baseline_moves * len(trial) // max(1, sum(game.moves for game in trial))

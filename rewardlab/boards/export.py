@@ -6,16 +6,18 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from rewardlab.api.faults import game_faults
 from rewardlab.boards.pipeline import make_boards
-from rewardlab.boards.samples import Sample
 from rewardlab.files import make_empty_folder, write_json, write_text
 from rewardlab.parallel import in_chunks
 from rewardlab.prompts import View, messages, render
-from rewardlab.recipe import Lab, Recipe, build
+from rewardlab.recipe import BaseLab, Recipe, build
+from rewardlab.scoring.trl_calls import ground_truth
 
 FORMAT = 1
 
 
+@game_faults()
 def write_dataset(recipe: Recipe, out: str | Path, *, images: bool = True) -> dict[str, int]:
     """Write `train.jsonl`, `test.jsonl` and the images to an empty folder. Returns the splits' sizes."""
     lab, out = build(recipe), Path(out)
@@ -30,7 +32,7 @@ def write_dataset(recipe: Recipe, out: str | Path, *, images: bool = True) -> di
                 "level": sample.level,
                 "seed": sample.seed,
                 "game": sample.game,
-                "ground_truth": ground_truth(lab, sample),
+                "ground_truth": ground_truth(lab.game.encode(sample.state), sample.seed),
             }
             for index, sample in enumerate(samples)
         ]
@@ -42,12 +44,7 @@ def write_dataset(recipe: Recipe, out: str | Path, *, images: bool = True) -> di
     return sizes
 
 
-def ground_truth(lab: Lab, sample: Sample) -> str:
-    """Board and luck in the one string that other trainers hand to a reward."""
-    return json.dumps({"state": lab.game.encode(sample.state), "seed": sample.seed})
-
-
-def _with_prompts(lab: Lab, out: Path, rows: Sequence[dict[str, Any]]) -> list[dict[str, Any]]:
+def _with_prompts(lab: BaseLab, out: Path, rows: Sequence[dict[str, Any]]) -> list[dict[str, Any]]:
     for row in rows:
         picture = render(lab, View(lab.game.decode(row["state"]), row["seed"]))
         row["prompt"] = messages(lab, picture)

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from rewardlab.api.luck import luck
+from rewardlab.boards.dependence import group_terms
 from rewardlab.boards.samples import (
     LEVELS,
     Levels,
@@ -22,11 +23,11 @@ from rewardlab.boards.samples import (
 )
 from rewardlab.errors import UserError
 from rewardlab.parallel import chunked, each
-from rewardlab.play import episodes, game_seeds, has_bulk_play
-from rewardlab.recipe import Lab
-from rewardlab.recipe.schema import OWN_PLAY
+from rewardlab.recipe import BaseLab
+from rewardlab.recipe.schema import OWN_PLAY, Data
+from rewardlab.rollout import episodes, game_seeds, has_bulk_play
 from rewardlab.scoring import all_tie
-from rewardlab.terminal import progress
+from rewardlab.terminal import note, progress
 
 OVERSAMPLING = 3
 CALIBRATION_BOARDS = 5_000
@@ -54,9 +55,11 @@ class _Found(NamedTuple):
     game: int
 
 
-def make_boards(lab: Lab) -> Boards:
+def make_boards(lab: BaseLab) -> Boards:
     """The held-out boards come from games of their own, so training settings do not change them."""
     data = lab.recipe.data
+    if data.drop_flat and not drops_flat(lab):
+        note(f"data.drop_flat leaves no board out, as {', '.join(group_terms(lab))} depends on the rest of the group.")
     levels = _calibrate(lab, "random")
     if data.file:
         train = _from_file(lab, data.file, levels)
@@ -75,28 +78,35 @@ def quotas(size: int) -> dict[int, int]:
     return {level: size * level // whole + (level in by_fraction[:spare]) for level in LEVELS}
 
 
-def without_flat(lab: Lab, samples: Sequence[Sample]) -> list[Sample]:
+def drops_flat(lab: BaseLab) -> bool:
+    """Under a reward that depends on its group, a board on which all actions tie can still teach."""
+    return lab.recipe.data.drop_flat and not group_terms(lab)
+
+
+def without_flat(lab: BaseLab, samples: Sequence[Sample]) -> list[Sample]:
     """The samples that `data.drop_flat` lets through."""
-    if not lab.recipe.data.drop_flat:
+    if not drops_flat(lab):
         return list(samples)
-    ties = all_tie(lab, [(sample.state, sample.seed) for sample in samples])
+    ties = all_tie(lab, [sample.board for sample in samples])
     return [sample for sample, tie in zip(samples, ties, strict=True) if not tie]
 
 
-def _calibrate(lab: Lab, player: str) -> Levels:
+def _calibrate(lab: BaseLab, player: str) -> Levels:
     ranks: dict[str, Rank] = {}
-    for waves, wave in enumerate(_waves(lab, "calibration", player, drop_flat=False), 1):
-        ranks.update((found.text, found.rank) for found in wave)
-        if len(ranks) >= CALIBRATION_BOARDS or waves == BARREN_WAVES:
-            break
+    with progress("Games to calibrate levels", BARREN_WAVES * GAMES_A_WAVE) as advance:
+        for waves, wave in enumerate(_waves(lab, "calibration", player, drop_flat=False), 1):
+            ranks.update((found.text, found.rank) for found in wave)
+            advance(GAMES_A_WAVE)
+            if len(ranks) >= CALIBRATION_BOARDS or waves == BARREN_WAVES:
+                break
     if not ranks:
         raise UserError("game: its first state has no legal action, so there are no boards.")
     return Levels.calibrated(ranks.values())
 
 
-def _sample(lab: Lab, split: str, player: str, levels: Levels, taken: Set[str]) -> list[Sample]:
+def _sample(lab: BaseLab, split: str, player: str, levels: Levels, taken: Set[str]) -> list[Sample]:
     size: int = getattr(lab.recipe.data, split)
-    drop_flat = split == "train" and lab.recipe.data.drop_flat
+    drop_flat = split == "train" and drops_flat(lab)
     wanted = quotas(size)
     pools: dict[int, dict[str, _Found]] = {level: {} for level in LEVELS}
     gathered = barren = 0
@@ -110,14 +120,12 @@ def _sample(lab: Lab, split: str, player: str, levels: Levels, taken: Set[str]) 
                 level = levels.of(found.rank)
                 if found.text not in taken and pools[level].setdefault(found.text, found) is found:
                     gathered += 1
-                    barren = 0 if level in short or not short else barren
+                    barren = 0 if level in short or not short or gathered <= size else barren
             advance(gathered - before)
     if short:
-        way_out = ", or turn off data.drop_flat" if drop_flat else ""
-        raise UserError(
-            f"data.{split}: too few distinct boards. {size:,} need {wanted[short[0]]:,} of level {short[0]}, and "
-            f"play by {player} found {len(pools[short[0]]):,}. Ask for fewer{way_out}."
-        )
+        kind = "distinct boards" + " that are not flat" * drop_flat + " besides those held out" * (split == "train")
+        size = _possible(lab, split, gathered, f"play by {player} found {gathered:,} {kind}")
+        wanted = _within(size, {level: len(pool) for level, pool in pools.items()})
     rng = random.Random(luck(lab.recipe.seed, split, "sample"))
     samples = [
         Sample(lab.game.decode(json.loads(found.text)), level, board_seed(lab, found.text), found.game)
@@ -128,7 +136,30 @@ def _sample(lab: Lab, split: str, player: str, levels: Levels, taken: Set[str]) 
     return samples
 
 
-def _waves(lab: Lab, purpose: str, player: str, drop_flat: bool) -> Iterator[list[_Found]]:
+def _possible(lab: BaseLab, split: str, found: int, finding: str) -> int:
+    """The split's size. The default gives way to what there is, and a size that the user chose is refused."""
+    size, default = getattr(lab.recipe.data, split), getattr(Data(), split)
+    shared = split == "test" and not lab.recipe.data.file  # The training boards are yet to come from the same ones.
+    most = found - shared
+    if most < 1 or (size > most and size != default):
+        way_out = f"Set data.{split}={most} or less" if most > 0 else "There are none to spare"
+        unfiltered = ", or turn off data.drop_flat" if split == "train" and drops_flat(lab) else ""
+        raise UserError(f"data.{split}: too few distinct boards for {size:,}: {finding}. {way_out}{unfiltered}.")
+    if size == default and (fitting := max(1, found // 5) if shared else most) < size:
+        note(f"data.{split}: using {fitting:,} boards, as {finding}.")
+        return fitting
+    return int(size)
+
+
+def _within(size: int, stock: dict[int, int]) -> dict[int, int]:
+    """The quotas, with the other levels making up for those that are short, the hardest first."""
+    counts = {level: min(quota, stock[level]) for level, quota in quotas(size).items()}
+    for level in reversed(LEVELS):
+        counts[level] = min(stock[level], counts[level] + size - sum(counts.values()))
+    return counts
+
+
+def _waves(lab: BaseLab, purpose: str, player: str, drop_flat: bool) -> Iterator[list[_Found]]:
     work = partial(_find, lab, player, drop_flat)
     # Compiled play releases the GIL, but scoring does not, so many boards to filter repay processes.
     threads = has_bulk_play(lab, player) and not (drop_flat and lab.recipe.data.train > MANY_BOARDS)
@@ -140,7 +171,7 @@ def _waves(lab: Lab, purpose: str, player: str, drop_flat: bool) -> Iterator[lis
             yield [found for chunk in wave for found in chunk]
 
 
-def _find(lab: Lab, player: str, drop_flat: bool, seeds: Sequence[int]) -> list[_Found]:
+def _find(lab: BaseLab, player: str, drop_flat: bool, seeds: Sequence[int]) -> list[_Found]:
     picked: list[tuple[Any, _Found]] = []
     for seed, episode in zip(seeds, episodes(lab, player, seeds), strict=True):
         moves = len(episode.states) - 1
@@ -155,16 +186,14 @@ def _find(lab: Lab, player: str, drop_flat: bool, seeds: Sequence[int]) -> list[
     return [found for _, found in picked]
 
 
-def _from_file(lab: Lab, path: Path, levels: Levels) -> list[Sample]:
+def _from_file(lab: BaseLab, path: Path, levels: Levels) -> list[Sample]:
     """A user's boards are drawn as they come, with no quota by level."""
     states = dict.fromkeys(state for _, state, _ in read_states(lab.game, path) if lab.game.legal(state))
     samples = without_flat(lab, [levels.sample(lab, state) for state in states])
-    size = lab.recipe.data.train
-    if len(samples) < size:
-        kind = "distinct boards with a legal move" + (" that are not flat" * lab.recipe.data.drop_flat)
-        raise UserError(f"data.train: asks for {size:,} boards, and {path} has {len(samples):,} {kind}.")
+    kind = "distinct boards with a legal move" + (" that are not flat" * drops_flat(lab))
+    size = _possible(lab, "train", len(samples), f"{path} has {len(samples):,} {kind}")
     return random.Random(luck(lab.recipe.seed, "file")).sample(samples, size)
 
 
-def _texts(lab: Lab, samples: Sequence[Sample]) -> set[str]:
+def _texts(lab: BaseLab, samples: Sequence[Sample]) -> set[str]:
     return {state_text(lab.game, sample.state) for sample in samples}

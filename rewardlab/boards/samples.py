@@ -13,7 +13,7 @@ from rewardlab.api.luck import luck
 from rewardlab.errors import UserError
 from rewardlab.files import read_json_lines
 from rewardlab.prompts import View
-from rewardlab.recipe import Lab
+from rewardlab.recipe import BaseLab
 
 LEVELS = (1, 2, 3, 4, 5)
 
@@ -34,6 +34,10 @@ class Sample:
     def view(self) -> View:
         return View(self.state, self.seed)
 
+    @property
+    def board(self) -> tuple[Any, int]:
+        return self.state, self.seed
+
 
 @dataclass(frozen=True)
 class Levels:
@@ -49,7 +53,7 @@ class Levels:
     def of(self, rank: Rank) -> int:
         return 1 + bisect_right(self.thresholds, rank)
 
-    def sample(self, lab: Lab, state: Any) -> Sample:
+    def sample(self, lab: BaseLab, state: Any) -> Sample:
         text = state_text(lab.game, state)
         return Sample(state, self.of(rank_of(lab.game, state, text)), board_seed(lab, text))
 
@@ -62,7 +66,7 @@ def rank_of(game: Game[Any], state: Any, text: str) -> Rank:
     return game.difficulty(state), crc32(text.encode())
 
 
-def board_seed(lab: Lab, text: str) -> int:
+def board_seed(lab: BaseLab, text: str) -> int:
     return luck(lab.recipe.seed, text)
 
 

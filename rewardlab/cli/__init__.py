@@ -3,6 +3,7 @@
 import sys
 from io import TextIOWrapper
 
+from rewardlab.api.faults import game_faults
 from rewardlab.cli.commands import app
 from rewardlab.errors import RewardlabError, UserError
 
@@ -11,7 +12,8 @@ def main() -> None:
     if isinstance(sys.stdout, TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # A result must not be lost to an ASCII terminal.
     try:
-        app(prog_name="rewardlab")
+        with game_faults():
+            app(prog_name="rewardlab")
     except (RewardlabError, OSError) as error:
         from rewardlab.terminal import note
 

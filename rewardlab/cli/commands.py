@@ -7,7 +7,7 @@ from collections.abc import Callable
 from contextlib import redirect_stdout
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Argument, Exit, Option, Typer
 
@@ -31,6 +31,14 @@ Overrides = Annotated[list[str] | None, Argument(metavar="[KEY=VALUE]...", help=
 Json = Annotated[bool, Option("--json", help="Print JSON alone.")]
 Force = Annotated[bool, Option("--force", help="Replace the output file if it exists.")]
 Greedy = Annotated[bool, Option("--greedy", help="Take the model's likeliest reply instead of sampling.")]
+Model = Annotated[str | None, Option(help="The model to ask a server for.")]
+PLAYERS = (
+    "trained, untrained, blank, follower, a baseline, file.py:function, or an OpenAI-compatible server's base URL."
+)
+Rule = Annotated[
+    Literal["random", "next"],
+    Option(help="Play a random legal move for an illegal one, or the player's likeliest legal one."),
+]
 
 
 class Kind(StrEnum):
@@ -183,9 +191,11 @@ def run(
 def evaluate(
     run: Run,
     overrides: Overrides = None,
-    player: Annotated[list[str] | None, Option(help="trained, untrained, follower or a baseline. Repeatable.")] = None,
+    player: Annotated[list[str] | None, Option(help=f"{PLAYERS} Repeatable.")] = None,
     games: Annotated[int, Option(min=1, max=100_000, help="Games for each player.")] = 16,
     greedy: Greedy = False,
+    illegal: Rule = "random",
+    model: Model = None,
     as_json: Json = False,
 ) -> None:
     """Play full games with a model, beside the baselines and on the same seeds."""
@@ -193,7 +203,9 @@ def evaluate(
     from rewardlab.evaluation import evaluate
 
     _print(
-        lambda: evaluate(run, overrides or (), players=player or (), games=games, greedy=greedy),
+        lambda: evaluate(
+            run, overrides or (), players=player or (), games=games, greedy=greedy, illegal=illegal, model=model
+        ),
         as_json,
         show.evaluation,
     )
@@ -203,17 +215,21 @@ def evaluate(
 def play(
     run: Run,
     overrides: Overrides = None,
-    player: Annotated[str | None, Option(help="trained, untrained, follower or a baseline.")] = None,
+    player: Annotated[str | None, Option(help=PLAYERS)] = None,
     moves: Annotated[int, Option(min=1, max=2_000, help="Stop after this many moves.")] = 100,
+    median_of: Annotated[int, Option(min=1, max=1_000, help="Play this many games, and show the median one.")] = 1,
     out: Annotated[Path | None, Option(help="Also write the game as a GIF.")] = None,
     greedy: Greedy = False,
+    illegal: Rule = "random",
+    model: Model = None,
     force: Force = False,
 ) -> None:
     """Watch one game, with each move's reasoning and rewards."""
     from rewardlab.cli import show
     from rewardlab.evaluation import play
 
-    show.live(play(run, overrides or (), player=player, moves=moves, greedy=greedy, out=out, force=force))
+    rules: dict[str, Any] = {"greedy": greedy, "illegal": illegal, "model": model, "median_of": median_of}
+    show.live(play(run, overrides or (), player=player, moves=moves, out=out, force=force, **rules))
     if out:
         show.say(f"Wrote {out}.")
 

@@ -12,9 +12,9 @@ from rich.live import Live
 from rich.table import Table
 from rich.text import Text
 
-from rewardlab import tables
 from rewardlab.recipe.yaml_text import dump_yaml
-from rewardlab.tables import Result
+from rewardlab.results import tables
+from rewardlab.results.tables import Data
 from rewardlab.terminal import printable
 
 if TYPE_CHECKING:
@@ -41,14 +41,14 @@ def table(*shown: tables.Table) -> None:
         say(f"{source.note}\n" if source.note else "", "dim")
 
 
-def plugins(listing: Result) -> None:
+def plugins(listing: Data) -> None:
     for section in ("games", "renderers", "rewards"):
         rows = [[item["name"], item["game"] or "", item["help"].partition("\n")[0]] for item in listing[section]]
         table(tables.Table(section.title(), ["name", "only for", "help"], rows))
     _broken(listing)
 
 
-def plugin_details(listing: Result) -> None:
+def plugin_details(listing: Data) -> None:
     for item in listing["games"] + listing["renderers"] + listing["rewards"]:
         game = f" for {item['game']}" if item["game"] else ""
         say(f"{item['name']}: a {item['kind']}{game}, from {item['distribution']} {item['version']}", "bold")
@@ -62,13 +62,13 @@ def plugin_details(listing: Result) -> None:
     _broken(listing)
 
 
-def _allowed(option: Result) -> str:
+def _allowed(option: Data) -> str:
     kind = " or ".join(map(str, option.get("enum", ()))) or option.get("type", "")
     items = f" of {_allowed(option['items'])}" if "items" in option else ""
     return kind + items + "".join(f", {key} {option[key]}" for key in ("minimum", "maximum") if key in option)
 
 
-def _broken(listing: Result) -> None:
+def _broken(listing: Data) -> None:
     for item in listing["broken"]:
         say(f"Broken: {item['name']} from {item['distribution']}: {item['error']}", "red")
 
@@ -77,13 +77,13 @@ def new_plugin(folder: Path) -> None:
     say(f"Wrote {folder}/. Next:\n\n  cd {folder}\n  pip install -e .\n  pytest\n  rewardlab audit recipe.yaml")
 
 
-def recipe(data: Result) -> None:
+def recipe(data: Data) -> None:
     if data["train"]["response"] == "choice":
         say(f"# {tables.CHOICE_NOTE}")
     say(dump_yaml(data).rstrip())
 
 
-def checks(results: list[Result]) -> None:
+def checks(results: list[Data]) -> None:
     failed = [result for result in results if result["failure"]]
     for result in failed:
         say(f"FAILED {result['check']}", "bold red")
@@ -91,7 +91,7 @@ def checks(results: list[Result]) -> None:
     say(f"{len(results) - len(failed)} checks passed, {len(failed)} failed.")
 
 
-def audits(results: list[Result]) -> None:
+def audits(results: list[Data]) -> None:
     for result in results:
         table(*tables.audit_tables(result))
         say(f"{result['name']}: findings", "bold")
@@ -102,20 +102,20 @@ def audits(results: list[Result]) -> None:
         table(tables.audit_comparison(results))
 
 
-def rehearsal(result: Result) -> None:
+def rehearsal(result: Data) -> None:
     table(tables.rehearsal_table(result))
 
 
-def run(summary: Result) -> None:
-    table(tables.run_table(Path(summary["folder"]).name, summary))
+def run(summary: Data) -> None:
+    table(*tables.run_tables(Path(summary["folder"]).name, summary))
     say(f"The adapter, the log of moves and the summary are in {summary['folder']}/.")
 
 
-def evaluation(result: Result) -> None:
+def evaluation(result: Data) -> None:
     table(*tables.evaluation_tables(result))
 
 
-def sweep(result: Result) -> None:
+def sweep(result: Data) -> None:
     table(tables.sweep_table(result))
     for cell in result["failed"]:
         say(f"Failed: {cell['variant']}, seed {cell['seed']}: {cell['error']}", "red")

@@ -1,23 +1,31 @@
-"""Every player as one that replies to boards, so that one rule holds for all."""
+"""What `--player` can name, each as a policy."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
+from typing import Any
 
-from rewardlab.api.replies import reply_for
+from rewardlab.api.faults import at
+from rewardlab.api.game import Player
 from rewardlab.errors import UserError, did_you_mean
-from rewardlab.play import Responder, players
-from rewardlab.recipe import Lab, build, load_recipe
+from rewardlab.evaluation.server import server_policy
+from rewardlab.models import load_policy
+from rewardlab.recipe import BaseLab, build, load_recipe
+from rewardlab.registry import load_function
+from rewardlab.rollout import RULES, Policy, from_player, named_policies, shown_blank
 from rewardlab.runlog import RunFolder
 from rewardlab.terminal import note
-from rewardlab.training import load_player
+
+Entrant = str | Player[Any]
+MODELS = ("trained", "untrained", "blank")
 
 
 @dataclass(frozen=True)
 class Contestants:
     """`folder` is None where only a recipe was given."""
 
-    lab: Lab
+    lab: BaseLab
     folder: RunFolder | None
 
     @classmethod
@@ -25,25 +33,23 @@ class Contestants:
         folder = RunFolder.existing(source) if Path(source).is_dir() else None
         return cls(build(load_recipe(source, overrides)), folder)
 
-    @property
-    def model(self) -> str:
-        return "trained" if self.folder else "untrained"
+    def entrants(
+        self, players: Sequence[Entrant], *, greedy: bool, illegal: str, model: str | None
+    ) -> dict[str, Callable[[], Policy]]:
+        """By name, what loads each player. Every fault in naming one shows here, before any game."""
+        if illegal not in RULES:
+            raise UserError(f"--illegal: must be {' or '.join(RULES)}, not {illegal!r}.")
+        if model and not any(map(_is_url, players)):
+            raise UserError("--model: it names a server's model, so give the server's URL as --player.")
+        found: dict[str, Callable[[], Policy]] = {}
+        for player in dict.fromkeys(players or ["trained" if self.folder else "untrained"]):
+            name, load = self._entrant(player, greedy, model)
+            while name != player and name in (*found, *MODELS, *named_policies(self.lab)):
+                name += "'"
+            found[name] = load
+        return found
 
-    def check(self, name: str) -> None:
-        names = ["trained", "untrained", *players(self.lab)]
-        if name not in names:
-            raise UserError(f"--player {name}: no such player.{did_you_mean(name, names)} Players: {', '.join(names)}.")
-        if name == "trained" and not self.folder:
-            raise UserError("--player trained: it needs a run folder, not a recipe.")
-
-    def responder(self, name: str, *, greedy: bool) -> Responder:
-        self.check(name)
-        if name in ("trained", "untrained"):
-            return load_player(self.lab, self._adapter() if name == "trained" else None, greedy=greedy)
-        player = players(self.lab)[name]
-        return lambda views: [reply_for(player(view.state, view.seed)) for view in views]
-
-    def _adapter(self) -> Path:
+    def adapter(self) -> Path:
         assert self.folder
         if self.folder.summary():
             return self.folder.adapter
@@ -52,3 +58,36 @@ class Contestants:
             raise UserError(f"{self.folder.path}: the run has saved no model yet.")
         note(f"The run has not finished: playing its checkpoint of step {step}.")
         return self.folder.checkpoint(step)
+
+    def _entrant(self, player: Entrant, greedy: bool, model: str | None) -> tuple[str, Callable[[], Policy]]:
+        game, known = self.lab.game, named_policies(self.lab)
+        if callable(player):
+            name = getattr(player, "__name__", type(player).__name__)
+            return name, partial(from_player, game, player, name)
+        if _is_url(player):
+            if not model:
+                raise UserError("--model: a server needs the name of the model to ask.")
+            policy = server_policy(self.lab, player, model, greedy=greedy)
+            return model, lambda: policy
+        if player in ("trained", "blank") and not self.folder:
+            raise UserError(f"--player {player}: it needs a run folder, not a recipe.")
+        if player in MODELS:
+            return player, partial(self._model, player, greedy)
+        if player in known:
+            return player, lambda: known[player]
+        if ":" in player:
+            with at("--player"):
+                return player, partial(from_player, game, load_function(player), player)
+        names = [*MODELS, *known]
+        raise UserError(
+            f"--player {player}: no such player.{did_you_mean(player, names)} "
+            f"Players: {', '.join(names)}, file.py:function, or a server's URL."
+        )
+
+    def _model(self, name: str, greedy: bool) -> Policy:
+        policy = load_policy(self.lab, None if name == "untrained" else self.adapter(), greedy=greedy)
+        return shown_blank(self.lab.game, policy) if name == "blank" else policy
+
+
+def _is_url(player: Entrant) -> bool:
+    return isinstance(player, str) and player.startswith(("http://", "https://"))

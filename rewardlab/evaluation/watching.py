@@ -1,72 +1,103 @@
 """One game, move by move."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
 from textwrap import shorten
 
-from rewardlab.api.replies import reasoning_of
-from rewardlab.evaluation.contestants import Contestants
-from rewardlab.evaluation.film import write_film
+from rewardlab.api.faults import game_faults
+from rewardlab.api.replies import reasoning_of, reply_for
+from rewardlab.boards import group_terms
+from rewardlab.evaluation.contestants import Contestants, Entrant
+from rewardlab.evaluation.film import Still, write_film
 from rewardlab.files import check_new_file
-from rewardlab.play import Match, Move, game_seeds, play_replies
-from rewardlab.prompts import Picture, View, render
-from rewardlab.recipe import Lab
-from rewardlab.scoring.turns import score_turn
+from rewardlab.prompts import Picture, render
+from rewardlab.recipe import BaseLab
+from rewardlab.rollout import Illegal, Match, Move, game_seeds, rollout
+from rewardlab.rollout.match import chance_seed
+from rewardlab.scoring import Group, score
 
 _REASONING_CHARACTERS = 240
 
 
 @dataclass(frozen=True)
 class Frame:
-    """The board as the player saw it and as text, and the lines that go beside it."""
+    """The board as the player saw it and as text, the lines that go beside it, and each action's chance if known."""
 
     picture: Picture
     board: str
     caption: list[str]
+    probabilities: dict[str, float] = field(default_factory=dict)
 
 
 def play(
     run: str | Path,
     overrides: Sequence[str] = (),
     *,
-    player: str | None = None,
+    player: Entrant | None = None,
     moves: int = 100,
     greedy: bool = False,
+    illegal: Illegal = "random",
+    model: str | None = None,
+    median_of: int = 1,
     out: str | Path | None = None,
     force: bool = False,
 ) -> Iterator[Frame]:
-    """Yield the frames of `eval`'s first game. After the last one, write them to the GIF `out`."""
-    contestants = Contestants.of(run, overrides)
-    lab, name = contestants.lab, player or contestants.model
+    """Yield the frames of `eval`'s first game, or of the median of its first `median_of`. Then write the GIF `out`."""
+    with game_faults():
+        contestants = Contestants.of(run, overrides)
+        lab, entrants = (
+            contestants.lab,
+            contestants.entrants([player] if player else [], greedy=greedy, illegal=illegal, model=model),
+        )
+        [(name, load)] = entrants.items()
+        if out:
+            check_new_file(Path(out), ".gif", force=force)
+        matches = [Match(lab.game, seed) for seed in game_seeds(lab.recipe.seed, "games", median_of)]
+        played = ((move, move.match.score) for move in rollout(matches, load(), illegal))
+        match, title = matches[0], name
+        if median_of > 1:
+            everything = list(played)
+            match, title = (
+                sorted(matches, key=lambda each: each.score)[(median_of - 1) // 2],
+                f"{name}, median of {median_of} games",
+            )
+            played = (each for each in everything if each[0].match is match)
+        stills, points = list[Still](), 0.0
+        for number, (move, points) in enumerate(islice(played, moves), 1):
+            chances = dict(zip(lab.game.actions, move.answer.probabilities or (), strict=False))
+            lines, legal = _lines(lab, move, number), lab.game.legal(move.view.state)
+            stills.append(Still(render(lab, move.view), title, points, lines, chances, move.played, legal))
+            yield Frame(stills[-1].picture, lab.game.text(move.view.state), _caption(stills[-1]), chances)
+        following = next(played, None) if median_of > 1 else None
+        view = following[0].view if following else match.view
+        ending = f"{'Stopped' if lab.game.legal(view.state) else 'Game over'} after {len(stills):,} moves"
+        stills.append(Still(render(lab, view), title, points, [ending]))
+        yield Frame(stills[-1].picture, lab.game.text(view.state), _caption(stills[-1]))
     if out:
-        check_new_file(Path(out), ".gif", force=force)
-    match, frames = Match(lab.game, game_seeds(lab.recipe.seed, "games", 1)[0]), []
-    for move in islice(play_replies([match], contestants.responder(name, greedy=greedy)), moves):
-        frames.append(_frame(lab, move.view, _caption(lab, name, move)))
-        yield frames[-1]
-    ending = f"{'Game over' if not match.legal else 'Stopped'} after {match.moves} moves"
-    frames.append(_frame(lab, View(match.state, match.player_seed), [f"{name}, score {match.score:,g}", ending]))
-    yield frames[-1]
-    if out:
-        write_film([(frame.picture, frame.caption) for frame in frames], Path(out))
+        write_film(stills, Path(out))
 
 
-def _frame(lab: Lab, view: View, caption: list[str]) -> Frame:
-    return Frame(render(lab, view), lab.game.text(view.state), caption)
+def _caption(still: Still) -> list[str]:
+    chances = ", ".join(f"{action} {chance:.0%}" for action, chance in still.likeliest())
+    return [f"{still.title}, score {still.score:,g}", *still.lines[:1], *filter(None, [chances]), *still.lines[1:]]
 
 
-def _caption(lab: Lab, name: str, move: Move) -> list[str]:
-    turn, scored = move.turn, score_turn(lab, move.turn)
-    fault = "no action" if turn.action is None else f"{turn.action} is illegal"
-    rewards = [*zip(lab.labels, scored.raw, strict=True), ("total", scored.total)]
-    width = max(len(label) for label, _ in rewards)
+def _lines(lab: BaseLab, move: Move, number: int) -> list[str]:
+    """What was played, and what the player's own answer earns."""
+    answer = move.answer
+    reply = reply_for(str(answer.action)) if answer.reply is None else answer.reply
+    group = Group(move.view.state, chance_seed(move.match.seed, number - 1), [reply])
+    [(_, raw, total)] = score(lab, [group]).plain(lab.labels)
+    unknown = [*group_terms(lab), "total"] if group_terms(lab) else []  # A lone reply has no group.
+    rewards = {label: None if label in unknown else value for label, value in [*raw.items(), ("total", total)]}
+    fault = "no action" if answer.action is None else f"{answer.action} is illegal"
+    width = max(map(len, rewards))
     return [
-        f"{name}, score {move.match.score:,g}",
-        f"Move {move.match.moves}: {move.played}" + ("" if turn.after is not None else f" (random: {fault})"),
+        f"Move {number:,}: {move.played}" + ("" if move.played == answer.action else f" ({fault})"),
         "",
-        *(f"{label:<{width}}  {'–' if value is None else f'{value:.2f}'}" for label, value in rewards),
+        *(f"{label:<{width}}  {'–' if value is None else f'{value:,.2f}'}" for label, value in rewards.items()),
         "",
-        shorten(reasoning_of(turn.completion), _REASONING_CHARACTERS, placeholder="…"),
+        shorten(reasoning_of(reply), _REASONING_CHARACTERS, placeholder="…"),
     ]

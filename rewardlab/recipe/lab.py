@@ -1,99 +1,123 @@
 """A recipe's plugins, found and given their options."""
 
-import os
 from collections.abc import Callable
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, field
+from functools import cached_property, partial
 from typing import Any
+from uuid import uuid4
 
+from rewardlab.api.faults import PLUGIN_NAME, at
 from rewardlab.api.game import Game
-from rewardlab.api.turn import Turn
+from rewardlab.api.hooks import is_group_reward
 from rewardlab.errors import PluginError, UserError, describe, did_you_mean
-from rewardlab.recipe.schema import OWN_PLAY, Data, Recipe, Use
-from rewardlab.recipe.trl_reward import TrlOptions, TrlReward
-from rewardlab.recipe.validation import at, validated
-from rewardlab.registry import Kind, Plugin, discover
+from rewardlab.recipe.paths import located, unmarked
+from rewardlab.recipe.rewards import Reward, SetUpOnUse, trl_reward
+from rewardlab.recipe.schema import OWN_PLAY, Recipe, Term, Use
+from rewardlab.recipe.validation import validated
+from rewardlab.registry import Kind, Plugin, Registry, discover
 
 
-@dataclass(frozen=True)
-class Lab:
-    """What all the commands work from. `labels`, `rewards` and `weights` have one item a term."""
+@dataclass(frozen=True, eq=False, repr=False)
+class BaseLab:
+    """A recipe with its live plugins, which all the rungs work from. `rewardlab.Lab` adds them as methods."""
 
     recipe: Recipe
     game: Game[Any]
     renderer: Callable[[Any, int], Any]
-    labels: tuple[str, ...]
-    rewards: tuple[Callable[[Turn[Any]], Any] | TrlReward, ...]
-    weights: tuple[float, ...]
+    rewards: tuple[Reward, ...]
     plugins: tuple[Plugin, ...]
+    _identity: object = field(default_factory=uuid4, init=False)
+
+    @cached_property
+    def labels(self) -> tuple[str, ...]:
+        return tuple(self.recipe.rewards)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        # Local plugins cannot be pickled, so a worker process builds its own.
-        return _rebuild, (self.recipe, os.getpid(), id(self), [plugin.version for plugin in self.plugins])
+        # Local plugins cannot be pickled, so a worker process builds its own. Rewards in memory go with the recipe.
+        return _rebuild, (self.recipe, self._identity)
 
 
-def build(recipe: Recipe) -> Lab:
-    registry = discover(recipe.plugins)
-    plugins: list[Plugin] = []
+def build(recipe: Recipe) -> BaseLab:
+    binder = _Binder(discover(recipe.plugins), str(recipe.game.use))
+    make_game, game_section = binder.bind("game", recipe.game.use, recipe.game, "game")
+    with at("game"):
+        game = _start(make_game, binder.plugins[0])
+    renderer, renderer_section = binder.bind(
+        "renderer", recipe.renderer.use or game.renderer, recipe.renderer, "renderer"
+    )
+    rewards, terms = zip(*(binder.reward(label, term) for label, term in recipe.rewards.items()), strict=True)
+    _check(recipe, game)
+    sections = {
+        "game": game_section,
+        "renderer": renderer_section,
+        "rewards": dict(zip(recipe.rewards, terms, strict=True)),
+    }
+    return BaseLab(recipe.model_copy(update=sections), game, partial(renderer, game), rewards, tuple(binder.plugins))
 
-    def bind(kind: Kind, name: str | None, section: Use, key: str) -> tuple[partial[Any], dict[str, Any]]:
+
+@dataclass
+class _Binder:
+    registry: Registry
+    game: str
+    plugins: list[Plugin] = field(default_factory=list)
+
+    def bind(self, kind: Kind, name: str | None, section: Use, key: str) -> tuple[partial[Any], Use]:
         """The plugin with its options applied, and its section with the defaults filled in."""
         with at(key):
             if name is None:
                 raise UserError(f"name the {kind} with `use`.")
-            plugin = registry.find(kind, name)
-            if plugin.game not in (None, recipe.game.use):
-                raise UserError(f"{name} is for the game {plugin.game}, not {recipe.game.use}.")
-        plugins.append(plugin)
-        options = validated(plugin.options, section.options, key)
+            given = getattr(section, "in_memory", None)
+            plugin = _in_memory(name, given) if given else self.registry.find(kind, name)
+            if plugin.game and not self._plays(plugin.game):
+                raise UserError(f"{name} is for the game {plugin.game}, not {self.game}.")
+        self.plugins.append(plugin)
+        paths = {
+            option: located(section.options[option]) for option in plugin.path_options if option in section.options
+        }
+        options = validated(plugin.options, unmarked(section.options) | paths, key)
         values = {field.removeprefix("option_"): value for field, value in options}
-        return partial(plugin.target, **values), {"use": name} | options.model_dump(mode="json", by_alias=True)
+        filled = options.model_dump(mode="json", by_alias=True) | paths
+        return partial(plugin.target, **values), section.model_copy(update={"use": name, **filled})
 
-    data = recipe.model_dump(mode="json")
-    make_game, data["game"] = bind("game", recipe.game.use, recipe.game, "game")
-    with at("game"):
-        game = _start(make_game)
-    renderer, data["renderer"] = bind("renderer", recipe.renderer.use or game.renderer, recipe.renderer, "renderer")
-    rewards: list[Callable[[Turn[Any]], Any] | TrlReward] = []
-    for label, term in recipe.rewards.items():
+    def reward(self, label: str, term: Term) -> tuple[Reward, Use]:
         key = f"rewards.{label}"
         if term.trl and term.use:
             raise UserError(f"{key}: give `use` or `trl`, not both.")
         if term.trl:
-            options = validated(TrlOptions, term.options, key)
-            with at(key):
-                rewards.append(TrlReward.load(term.trl, options))
-            data["rewards"][label] |= options.model_dump()
-        else:
-            reward, section = bind("reward", term.use or label, term, key)
-            rewards.append(reward if reward.keywords else reward.func)
-            data["rewards"][label] |= section
-    for label in recipe.check.keys() - recipe.rewards.keys():
-        raise UserError(f"check.{label}: no reward has this label.{did_you_mean(label, recipe.rewards)}")
-    _check_source(recipe.data, game)
-    weights = tuple(term.weight for term in recipe.rewards.values())
-    resolved = Recipe.model_validate(data)
-    return Lab(
-        resolved,
-        game,
-        partial(renderer, game),
-        tuple(recipe.rewards),
-        tuple(rewards),
-        weights,
-        tuple(plugins),
-    )
+            return trl_reward(term, key)
+        bound, section = self.bind("reward", term.use or label, term, key)
+        plugin = self.plugins[-1]
+        function = SetUpOnUse(bound) if plugin.is_class_reward else bound if bound.keywords else bound.func
+        source = f"{plugin.name} from {plugin.distribution}"
+        return Reward(function, "group" if is_group_reward(plugin.target) else "turn", source), section
+
+    def _plays(self, game: str) -> bool:
+        """Whether the recipe's game is this one, or a subclass of it."""
+        ours: Any = self.registry.find("game", self.game).target
+        named: Any = tuple(each.target for each in self.registry.plugins if (each.kind, each.name) == ("game", game))
+        return issubclass(ours, named)
 
 
-_last_rebuilt: list[tuple[object, Lab]] = []
+_last_rebuilt: dict[object, BaseLab] = {}
 
 
-def _rebuild(recipe: Recipe, *origin: object) -> Lab:
-    if not _last_rebuilt or _last_rebuilt[0][0] != (recipe, origin):
-        _last_rebuilt[:] = [((recipe, origin), build(recipe))]
-    return _last_rebuilt[0][1]
+def _rebuild(recipe: Recipe, identity: object) -> BaseLab:
+    if identity not in _last_rebuilt:
+        _last_rebuilt.clear()
+        _last_rebuilt[identity] = build(recipe)
+    return _last_rebuilt[identity]
 
 
-def _start(make_game: Callable[[], Game[Any]]) -> Game[Any]:
+def _in_memory(name: str, reward: Callable[..., Any]) -> Plugin:
+    plugin = Plugin("reward", name, reward, "memory", "")
+    try:
+        plugin.verify()
+    except Exception as error:
+        raise PluginError(f"{error}. For a function written for TRL, give {{'trl': {name}}}.") from error
+    return plugin
+
+
+def _start(make_game: Callable[[], Game[Any]], plugin: Plugin) -> Game[Any]:
     try:
         game = make_game()
         actions, _ = list(game.actions), game.rules
@@ -102,11 +126,21 @@ def _start(make_game: Callable[[], Game[Any]]) -> Game[Any]:
     plain = all(isinstance(action, str) and action and action == action.strip() for action in actions)
     if not plain or len(actions) < 2 or len({action.lower() for action in actions}) < len(actions):
         raise PluginError("`actions` must be two or more strings that differ in more than case or space.")
+    vars(game)[PLUGIN_NAME] = f"{plugin.name} from {plugin.distribution}"
     return game
 
 
-def _check_source(data: Data, game: Game[Any]) -> None:
-    players = ["random", *game.baselines(), OWN_PLAY]
+def _check(recipe: Recipe, game: Game[Any]) -> None:
+    """What no one section can check alone."""
+    for label in recipe.check.keys() - recipe.rewards.keys():
+        raise UserError(f"check.{label}: no reward has this label.{did_you_mean(label, recipe.rewards)}")
+    for key, used in (
+        ("train.legal_only", recipe.train.legal_only),
+        ("prompt.chat_template", not recipe.prompt.chat_template),
+    ):
+        if used and recipe.train.response != "choice":
+            raise UserError(f"{key}: this setting needs drawn actions. Set train.response=choice.")
+    data, players = recipe.data, ["random", *game.baselines(), OWN_PLAY]
     if data.file and not data.file.is_file():
         raise UserError(f"data.source: {data.file}: no such file.")
     if not data.file and data.source not in players:

@@ -1,47 +1,30 @@
 """A recipe is layers of plain data: its parents, its own file, and then each override."""
 
-from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from rewardlab.errors import UserError
-from rewardlab.recipe.schema import Recipe, Section, Train, names_a_file
+from rewardlab.recipe.paths import Layer, anchored
+from rewardlab.recipe.schema import Recipe, Section, Train
 from rewardlab.recipe.yaml_text import parse_yaml
-
-Layer = dict[str, Any]
 
 _SECTIONS = [name for name, field in Recipe.model_fields.items() if isinstance(field.default, Section)]
 
 
-def spelt_out(layer: Layer, folder: Path) -> Layer:
+def expanded(layer: Layer, folder: Path) -> Layer:
     """The layer without its short forms, and with its paths anchored at `folder`."""
     layer = {key: value for key, value in layer.items() if value is not None or key not in _SECTIONS}
     for key in ("game", "renderer"):
         if isinstance(layer.get(key), str | int):
             layer[key] = {"use": str(layer[key])}
-    if isinstance(layer.get("plugins"), str):
+    if isinstance(layer.get("plugins"), str | Path):
         layer["plugins"] = [layer["plugins"]]
     if isinstance(layer.get("rewards"), dict):
-        layer["rewards"] = {label: {} if term is None else term for label, term in layer["rewards"].items()}
+        layer["rewards"] = {label: _expanded_term(label, term) for label, term in layer["rewards"].items()}
     if isinstance(layer.get("train"), dict):
-        layer["train"] = _spelt_out_train(layer["train"])
-    return with_paths(layer, lambda path: str((folder / Path(path).expanduser()).resolve()))
-
-
-def with_paths(layer: Layer, change: Callable[[str], str]) -> Layer:
-    """The layer with `change` applied to each file that it names."""
-    layer = merged({}, layer)
-    if isinstance(layer.get("plugins"), list):
-        layer["plugins"] = [change(str(path)) for path in layer["plugins"]]
-    data = layer.get("data")
-    if isinstance(data, dict) and isinstance(data.get("source"), str) and names_a_file(data["source"]):
-        data["source"] = change(data["source"])
-    for term in layer["rewards"].values() if isinstance(layer.get("rewards"), dict) else ():
-        if isinstance(term, dict) and isinstance(term.get("trl"), str):
-            source, _, function = term["trl"].rpartition(":")
-            if source.endswith(".py"):
-                term["trl"] = f"{change(source)}:{function}"
-    return layer
+        layer["train"] = _expanded_train(layer["train"])
+    return anchored(layer, folder)
 
 
 def parse_override(text: str) -> Layer:
@@ -73,6 +56,10 @@ def stacked(lower: Layer, upper: Layer, *, whole_rewards: bool) -> Layer:
             del lower[key]
     if _changes(lower, upper, "model", "name"):
         lower["model"].pop("gpu_memory_gb", None)
+    for label, term in upper["rewards"].items() if isinstance(upper.get("rewards"), dict) else ():
+        if isinstance(term, dict) and term.keys() & {"use", "trl"}:
+            with suppress(LookupError, TypeError):
+                del lower["rewards"][label]["in_memory"]
     result = merged(lower, upper)
     if isinstance(lower.get("plugins"), list) and isinstance(upper.get("plugins"), list):
         result["plugins"] = list(dict.fromkeys(lower["plugins"] + upper["plugins"]))
@@ -100,7 +87,16 @@ def _changes(lower: Layer, upper: Layer, section: str, key: str) -> bool:
     return None not in (old, new) and str(old) != str(new)
 
 
-def _spelt_out_train(train: Layer) -> Layer:
+def _expanded_term(label: str, term: Any) -> Any:
+    """From Python, a term or its `use` or `trl` may be the reward itself."""
+    term = {} if term is None else {"use": term} if callable(term) else term
+    for key in ("use", "trl") if isinstance(term, dict) else ():
+        if callable(term.get(key)):
+            return term | {key: getattr(term[key], "__name__", label), "in_memory": term[key]}
+    return term
+
+
+def _expanded_train(train: Layer) -> Layer:
     """Settings that `train` knows by TRL's name may be written under `train.trl` too."""
     passed = train.get("trl")
     if not isinstance(passed, dict):

@@ -1,39 +1,52 @@
 """From a file or a shipped name, with overrides, to a recipe with every default filled in."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
+from rewardlab.api.faults import at
 from rewardlab.errors import UserError, did_you_mean
 from rewardlab.recipe.lab import build
-from rewardlab.recipe.layers import Layer, parse_override, spelt_out, stacked
+from rewardlab.recipe.layers import expanded, parse_override, stacked
+from rewardlab.recipe.paths import Layer
 from rewardlab.recipe.schema import Recipe
-from rewardlab.recipe.validation import at, validated
+from rewardlab.recipe.validation import validated
 from rewardlab.recipe.yaml_text import read_yaml
+
+Source = str | Path | Mapping[str, Any]
 
 _PACKAGE = Path(__file__).parents[1]
 # A wheel holds the recipes. An editable install finds them in the checkout.
 SHIPPED = _PACKAGE / "shipped" if (_PACKAGE / "shipped").is_dir() else _PACKAGE.parent / "recipes"
 
 
-def load_recipe(source: str | Path, overrides: Sequence[str] = ()) -> Recipe:
-    """Load a recipe file, a shipped recipe's name or a run folder's recipe.
+def load_recipe(source: Source, overrides: Sequence[str] = (), *, rewards: Mapping[str, Any] | None = None) -> Recipe:
+    """Load a recipe file, a shipped recipe's name, a run folder's recipe, or a dict of what a file would hold.
 
-    Overrides read `train.steps=5`. Raises UserError for any fault that shows without a model.
+    `rewards` replaces the recipe's, and may hold functions. Overrides come last, and read `train.steps=5`.
+    Raises UserError for any fault that shows without a model.
     """
-    data = overridden(read_layers(locate(str(source), Path())), overrides, Path())
-    with at(str(source)):
+    if isinstance(source, Mapping):
+        place = str(source.get("name", "recipe"))
+        data = _with_parents(dict(source), Path("<dict>"), ())
+    else:
+        place, data = str(source), read_layers(locate(str(source), Path()))
+    if rewards is not None:
+        data = stacked(data, expanded({"rewards": rewards}, Path()), whole_rewards=True)
+    data = overridden(data, [overrides] if isinstance(overrides, str) else overrides, Path())
+    with at(place):
         return build(validated(Recipe, data)).recipe
 
 
 def read_layers(path: Path) -> Layer:
     """A recipe file over its parents, unchecked."""
-    return {"name": path.stem} | _with_parents(path, ())
+    return {"name": path.stem} | _with_parents(read_yaml(path), path, ())
 
 
 def overridden(data: Layer, overrides: Sequence[str], folder: Path) -> Layer:
     """`data` with the overrides, whose paths are relative to `folder`."""
     for override in overrides:
-        layer = spelt_out(parse_override(override), folder)
+        layer = expanded(parse_override(override), folder)
         data = stacked(data, layer, whole_rewards=override.partition("=")[0].strip() == "rewards")
     return data
 
@@ -52,20 +65,19 @@ def locate(source: str, folder: Path, shipped: Path = SHIPPED, besides: Path | N
     raise UserError(f"{source}: no such file.{hint}")
 
 
-def _with_parents(path: Path, children: tuple[Path, ...]) -> Layer:
+def _with_parents(layer: Layer, path: Path, children: tuple[Path, ...]) -> Layer:
     if path.resolve() in children:
         raise UserError(f"{path}: it extends itself, through {children[-1].name}.")
-    layer = read_yaml(path)
     parent = layer.pop("extends", None)
     with at(str(path)):
-        layer = spelt_out(layer, path.parent)
+        layer = expanded(layer, path.parent)
         if parent is None:
             return layer
-        if not isinstance(parent, str):
+        if not isinstance(parent, str | Path):
             raise UserError("extends: must name one recipe.")
         with at("extends"):
             # A user's smoke.yaml may extend the shipped smoke.
-            found = locate(parent, path.parent, besides=None if Path(parent).suffix else path.resolve())
-            inherited = _with_parents(found, (*children, path.resolve()))
+            found = locate(str(parent), path.parent, besides=None if Path(parent).suffix else path.resolve())
+            inherited = _with_parents(read_yaml(found), found, (*children, path.resolve()))
     inherited.pop("name", None)
     return stacked(inherited, layer, whole_rewards=True)

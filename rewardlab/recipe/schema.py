@@ -1,11 +1,14 @@
 """Every key of a recipe. The docstrings become the JSON Schema's help and docs/keys.md's tables."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic.json_schema import SkipJsonSchema
 
 OWN_PLAY = "own_play"
+LARGEST = 3.4e38  # Of float32, in which TRL holds rewards.
 
 
 def _not_a_flag(value: object) -> object:
@@ -43,13 +46,37 @@ class Use(Section):
         return self.model_extra or {}
 
 
+class WeightSchedule(Section):
+    start: Number
+    end: Number
+
+
+def _checked_weight(weight: object) -> object:
+    """One plain message, where the union would give one for each of its members."""
+    ends = dict(weight) if isinstance(weight, dict | WeightSchedule) else {"start": weight, "end": weight}
+    try:
+        if all(abs(end) < LARGEST for _, end in WeightSchedule.model_validate(ends)):
+            return weight
+    except ValidationError:
+        raise ValueError("must be a finite number, or a schedule such as {start: 1, end: 0}") from None
+    raise ValueError(f"must be smaller than {LARGEST:.2g}, as trainers hold rewards in float32")
+
+
 class Term(Use):
     """One reward of the sum. Its label is the plugin's name unless `use` or `trl` is given."""
 
-    weight: Number = 1.0
-    """What the raw value is multiplied by."""
+    weight: Annotated[Number | WeightSchedule, BeforeValidator(_checked_weight)] = 1.0
+    """What the raw value is multiplied by. `{start: 1, end: 0}` changes linearly over a run or rehearsal."""
     trl: str | None = None
     """A TRL-style reward function in place of a plugin: `file.py:function` or `module:function`."""
+    in_memory: SkipJsonSchema[Callable[..., Any] | None] = Field(default=None, exclude=True, repr=False)
+    # The reward itself, where Python gave it for `use` or `trl`, which then hold only its name.
+
+    @property
+    def weight_ends(self) -> tuple[float, float]:
+        """The weight at a progress of 0 and of 1."""
+        weight = self.weight
+        return (weight.start, weight.end) if isinstance(weight, WeightSchedule) else (weight, weight)
 
 
 class Prompt(Section):
@@ -59,19 +86,21 @@ class Prompt(Section):
     """The system message, or null for none. `{rules}` and `{actions}` are filled in from the game."""
     user: str = "{rules}\n{board}\nWhat is the best move?"
     """The user message. The board goes at `{board}`, or else first."""
+    chat_template: bool = True
+    """If false, under `choice`, the model reads the messages' text and the board alone, in far fewer tokens."""
 
 
 class Data(Section):
     train: Count = 2000
-    """Training boards."""
+    """Training boards. At this default, a game with fewer uses what there is."""
     test: Count = 512
-    """Held-out boards. They always come from random play, and are never filtered."""
+    """Held-out boards, from random play and never filtered. At this default, a small game holds out a fifth."""
     drop_flat: bool = False
     """Leave out training boards on which all actions earn the same."""
     source: str = "random"
     """Whose boards to train on: `random`, one of the game's baselines, `own_play`, or a `.jsonl` file."""
-    round_steps: Count = 50
-    """With `own_play`, the steps that `run` takes before the model plays for fresh boards."""
+    round_steps: Whole = Field(default=50, ge=0, le=1_000_000)
+    """With `own_play`, the steps that `run` takes between rounds of games. 0 keeps games going, a move a step."""
 
     @property
     def file(self) -> Path | None:
@@ -97,7 +126,7 @@ class Model(Section):
     name: str = Field(default="HuggingFaceTB/SmolVLM-256M-Instruct", min_length=1)
     """A model on the Hugging Face Hub, or a folder."""
     dtype: Literal["auto", "float32", "bfloat16"] = "auto"
-    """`auto` is bfloat16 on a GPU that has it, and float32 elsewhere."""
+    """`auto` is bfloat16 on a GPU or CPU that has it natively, and float32 elsewhere."""
     load_in_4bit: bool = False
     """Hold the language model's weights in bitsandbytes NF4."""
     freeze_tower: bool = True
@@ -108,7 +137,22 @@ class Model(Section):
     """The greatest area that an image is scaled to, for Qwen-VL and SmolVLM models."""
     gpu_memory_gb: Rate | None = None
     """Refuse to start without a GPU this large. Changing `name` drops it."""
+    layers: Count | None = None
+    """Keep only this many of the language model's first layers. Null is all."""
+    tower_by_cell: bool = False
+    """Run a frozen SmolVLM tower on each image token's 64-pixel window alone, and cache the token by its pixels."""
+    standardise: bool = False
+    """Give the image tokens a mean of 0 and a spread of 1, and under `choice` start with no favourite action."""
     lora: Lora = Lora()
+
+    @property
+    def cuts(self) -> list[str]:
+        """How the model differs from the published one, in words."""
+        return [
+            *([f"first {self.layers} language layers"] if self.layers else []),
+            *(["tower run by cell"] if self.tower_by_cell else []),
+            *(["standardised image tokens"] if self.standardise else []),
+        ]
 
 
 class Warmup(Section):
@@ -123,6 +167,8 @@ class Warmup(Section):
 class Train(Section):
     response: Literal["think", "choice"] = "think"
     """`think` generates reasoning and answer. `choice` prefills up to the answer and draws one action."""
+    legal_only: bool = False
+    """Under `choice`, draw among the legal actions alone, on every rung. The model then never learns legality."""
     steps: Count = 250
     """Optimizer steps."""
     save_every: Count = 25
@@ -206,6 +252,15 @@ class Rehearse(Section):
     """Full games that each learner plays at the end."""
 
 
+class Eval(Section):
+    games: Whole = Field(default=0, ge=0, le=100_000)
+    """Full games at the end of a run: for its model, that model on a blank image, and each baseline."""
+    greedy: bool = False
+    """In those games, take the model's likeliest reply instead of sampling."""
+    illegal: Literal["random", "next"] = "random"
+    """In those games, what is played for an illegal move, as with `eval --illegal`."""
+
+
 class Claims(Section):
     bounds: tuple[Number, Number] | None = None
     """The least and the greatest raw value."""
@@ -238,11 +293,16 @@ class Recipe(Section):
     train: Train = Train()
     audit: Audit = Audit()
     rehearse: Rehearse = Rehearse()
+    eval: Eval = Eval()
     check: dict[str, Claims] = {}
     """By reward label, what `rewardlab check` should test besides. New `rewards` drop the parent's."""
 
+    @property
+    def has_schedule(self) -> bool:
+        return any(len(set(term.weight_ends)) > 1 for term in self.rewards.values())
+
     def to_data(self) -> dict[str, Any]:
-        """The recipe as JSON data, which loads back as the same recipe."""
+        """The recipe as JSON data, which loads back as the same recipe if it has no reward in memory."""
         data = self.model_dump(mode="json")
         for term in data["rewards"].values():
             del term["use" if term["trl"] else "trl"]

@@ -1,7 +1,6 @@
-"""Errors that name the place, the cause and the way out."""
+"""Recipe errors that name the key, the cause and the way out."""
 
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from typing import Any, TypeVar, get_args
 
 from pydantic import BaseModel, ValidationError
@@ -9,15 +8,6 @@ from pydantic import BaseModel, ValidationError
 from rewardlab.errors import UserError, did_you_mean, excerpt
 
 Validated = TypeVar("Validated", bound=BaseModel)
-
-
-@contextmanager
-def at(place: str) -> Iterator[None]:
-    """Put `place` before any user's fault found inside."""
-    try:
-        yield
-    except UserError as error:
-        raise type(error)(f"{place}: {error}") from error.__cause__
 
 
 def validated(model: type[Validated], data: object, prefix: str = "") -> Validated:

@@ -1,6 +1,7 @@
 """Find plugins, and validate their options."""
 
-from rewardlab.registry.discovery import Registry, discover, import_file, list_plugins
+from rewardlab.registry.discovery import Registry, discover, list_plugins
+from rewardlab.registry.local_files import files_beside, load_function
 from rewardlab.registry.plugin import KINDS, Kind, Plugin
 
-__all__ = ["KINDS", "Kind", "Plugin", "Registry", "discover", "import_file", "list_plugins"]
+__all__ = ["KINDS", "Kind", "Plugin", "Registry", "discover", "files_beside", "list_plugins", "load_function"]

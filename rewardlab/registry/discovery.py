@@ -1,18 +1,16 @@
 """Load each entry point and local file on its own, so that a broken one harms no other."""
 
-import sys
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
-from hashlib import sha256
 from importlib.metadata import entry_points
 from pathlib import Path
-from types import ModuleType
 from typing import Any
 
 import pluggy
 
 from rewardlab.api import hooks
 from rewardlab.errors import UserError, describe, did_you_mean
+from rewardlab.registry.local_files import digest, import_file
 from rewardlab.registry.plugin import KINDS, Kind, Plugin
 
 
@@ -62,27 +60,10 @@ def discover(files: Sequence[Path] = ()) -> Registry:
         registry.load(entry.load, entry.name, *source)
     for path in files:
         module, known = import_file(path), len(registry.broken)
-        registry.load(lambda module=module: module, path.stem, str(path), _digest(path))  # type: ignore[misc]
+        registry.load(lambda module=module: module, path.stem, str(path), digest(path))  # type: ignore[misc]
         if registry.broken[known:]:
             raise UserError(f"{path}: {registry.broken[known].error}")
     return registry
-
-
-def import_file(path: Path) -> ModuleType:
-    """Run a user's Python file, once for each version of its text."""
-    if not path.is_file():
-        raise UserError(f"{path}: no such file.")
-    name = f"rewardlab_local_{path.stem}_{_digest(path)}"
-    if name not in sys.modules:
-        module = sys.modules[name] = ModuleType(name)
-        module.__file__ = str(path)
-        try:
-            # Not through importlib, whose cached bytecode misses a second edit within one second.
-            exec(compile(path.read_bytes(), path, "exec"), vars(module))
-        except (Exception, SystemExit) as error:
-            del sys.modules[name]
-            raise UserError(f"{path}: {describe(error)}") from error
-    return sys.modules[name]
 
 
 def list_plugins(name: str | None = None) -> dict[str, list[dict[str, Any]]]:
@@ -124,7 +105,3 @@ def _offers(module: object) -> list[tuple[Kind, str, Callable[..., Any]]]:
                 raise TypeError(f"{hook} must return a mapping from names to plugins.")
             offers += [(kind, str(name), target) for name, target in offer.items()]
     return offers
-
-
-def _digest(path: Path) -> str:
-    return sha256(path.read_bytes()).hexdigest()[:12]

@@ -1,6 +1,7 @@
 """One game, renderer or reward on offer."""
 
 import inspect
+import re
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -36,6 +37,17 @@ class Plugin:
         """The one game that the plugin is for, if it says."""
         return getattr(self.target, "rewardlab_game", None)
 
+    @property
+    def is_class_reward(self) -> bool:
+        """Its options go to `__init__`, and its turns to `__call__`."""
+        return self.kind == "reward" and isinstance(self.target, type)
+
+    @cached_property
+    def path_options(self) -> list[str]:
+        """The options whose values are paths, or collections of them."""
+        schemas = self.options.model_json_schema()["properties"] if self.options.model_fields else {}
+        return [name for name, schema in schemas.items() if re.search(r"'format': '[a-z-]*path'", repr(schema))]
+
     @cached_property
     def options(self) -> type[BaseModel]:
         """A model of the keyword-only parameters. Aliases let them have any name, even `schema`."""
@@ -56,11 +68,13 @@ class Plugin:
             raise TypeError(f"its option {min(taken)} is a key of recipes: rename it")
         if names:
             self.options.model_json_schema()  # Fails for a type that no recipe could spell.
+        positional = () if self.is_class_reward else _POSITIONAL[self.kind]
         try:
-            inspect.signature(self.target).bind(*_POSITIONAL[self.kind], **dict.fromkeys(names))
+            inspect.signature(self.target).bind(*positional, **dict.fromkeys(names))
         except TypeError:
-            signature = ", ".join([*_POSITIONAL[self.kind], "*", "options"])
-            raise TypeError(f"its parameters must be ({signature})") from None
+            raise TypeError(f"its parameters must be ({', '.join([*positional, '*', 'options'])})") from None
+        if self.is_class_reward and "__call__" not in dir(self.target):
+            raise TypeError("a class needs a method __call__(self, turn)")
 
     def describe(self) -> dict[str, Any]:
         schema = self.options.model_json_schema()
@@ -80,7 +94,8 @@ class Plugin:
         # One at a time, as the other annotations may name types that were imported for checkers only.
         holder = SimpleNamespace(__annotations__={"option": parameter.annotation})
         module = sys.modules.get(getattr(self.target, "__module__", ""))
-        return get_type_hints(holder, vars(module) if module else {}, include_extras=True)["option"]
+        names = (vars(module) if module else {}) | getattr(self.target, "__globals__", {})
+        return get_type_hints(holder, names, include_extras=True)["option"]
 
 
 def _field(parameter: inspect.Parameter) -> Any:

@@ -1,120 +1,94 @@
 """One seed of a rehearsal: train, then measure on held-out boards and in full games."""
 
 from collections.abc import Iterator, Sequence
-from itertools import compress, count
+from itertools import count
 from typing import Any
 
 import numpy as np
 
 from rewardlab.api.luck import luck
-from rewardlab.boards import Boards, Sample, make_boards
+from rewardlab.boards import Sample, make_boards, measure_held_out
+from rewardlab.boards.pipeline import drops_flat
 from rewardlab.errors import UserError
-from rewardlab.play import Match, game_seeds, summarise
-from rewardlab.recipe import Lab
+from rewardlab.recipe import BaseLab
 from rewardlab.recipe.schema import OWN_PLAY
-from rewardlab.rehearse.policy import TablePolicy, slope
-from rewardlab.scoring import action_rewards, advantages, all_tie, flat, score_actions, totals
-from rewardlab.scoring.advantages import Floats
-from rewardlab.scoring.measures import gain
+from rewardlab.rehearse.lookup import LookupPolicy, answers_from, log_softmax, slope
+from rewardlab.rollout import Pool, game_seeds
+from rewardlab.rollout.contest import measure_games
+from rewardlab.scoring import advantages, all_tie, drawable, drawn_rewards, flat, totals, weights_at
+from rewardlab.scoring.advantages import Floats, mean_total, progress_at
 from rewardlab.terminal import progress
 
+CURVE_POINTS = 30
 
-def learn(lab: Lab) -> dict[str, Any]:
+
+def learn(lab: BaseLab) -> dict[str, Any]:
     recipe, settings = lab.recipe, lab.recipe.rehearse
-    boards, policy = make_boards(lab), TablePolicy(lab.game)
+    boards, policy = make_boards(lab), LookupPolicy(lab.game)
     rng = np.random.default_rng(luck(recipe.seed, "rehearse"))
-    own_play = recipe.data.source == OWN_PLAY
-    batches = _own_boards(lab, policy, boards) if own_play else _fixed_boards(lab, boards.train, rng)
+    held_out = {sample.state for sample in boards.test}
+    pool = Pool(lab.game, recipe.seed, settings.boards_per_step, held_out) if recipe.data.source == OWN_PLAY else None
+    epochs, curve = _epochs(boards.train, rng), []
+    logged = set(np.linspace(0, settings.steps - 1, CURVE_POINTS).round().tolist())
     groups = flat_groups = 0
     with progress(f"Seed {recipe.seed}", settings.steps) as advance:
-        for _, states in zip(range(settings.steps), batches, strict=False):
-            if states:
-                rewards = _step(lab, policy, states, rng, drop_flat=own_play and recipe.data.drop_flat)
-                groups, flat_groups = groups + len(rewards), flat_groups + int(flat(rewards).sum())
-            advance()
+        for step in range(settings.steps):
+            states = (
+                [m.state for m in pool.matches] if pool else [next(epochs) for _ in range(settings.boards_per_step)]
+            )
+            done = progress_at(step, settings.steps)
+            raw, weights = _step(lab, policy, states, rng, done, pool), weights_at(recipe, done)
+            rewards, recent = totals(raw, weights), pool.recent_score if pool else None
+            groups, flat_groups = groups + len(raw), flat_groups + int(flat(rewards).sum())
+            if step in logged and len(raw):
+                terms = {
+                    "rewards": {label: mean_total(raw[..., term]) for term, label in enumerate(lab.labels)},
+                    "weights": dict(zip(lab.labels, weights.tolist(), strict=True)),
+                }
+                curve.append(
+                    {"step": step + 1, "progress": done, **terms, "total": mean_total(rewards), "score": recent}
+                )
+            advance(status="" if recent is None else f"recent games {recent:,.0f}")
     if not groups:
         raise UserError("data.source: own play found no board that is not flat or held out.")
-    held_out = _held_out(lab, policy, boards.test)
+    seeds = game_seeds(recipe.seed, "games", settings.games)
     return {
         "seed": recipe.seed,
-        **held_out,
-        **_games(lab, policy),
+        **measure_held_out(lab, policy, boards.test, f"seed {recipe.seed}"),
+        **measure_games(lab.game, f"seed {recipe.seed}", policy, seeds, "next"),
         "groups": groups,
         "flat_groups": flat_groups / groups,
+        "curve": curve,
     }
 
 
-def _step(lab: Lab, policy: TablePolicy, states: list[Any], rng: np.random.Generator, *, drop_flat: bool) -> Floats:
-    """One update on a group for each state. Returns the groups' rewards."""
-    train, settings, actions = lab.recipe.train, lab.recipe.rehearse, lab.game.actions
-    slots = policy.slots(states)
-    log_probs = policy.log_probs(slots)
-    thresholds = np.exp(log_probs).cumsum(1)[:, None, :-1]
-    draws = (rng.random((len(states), train.num_generations, 1)) > thresholds).sum(2)
-    seeds = rng.integers(2**63, size=len(states)).tolist()
-    # Equal replies earn the same, so each action that was drawn is scored once.
-    drawn = (draws[..., None] == np.arange(len(actions))).any(1)
-    by_action = np.empty((*drawn.shape, len(lab.labels)))
-    by_action[drawn] = [
-        scored.raw
-        for state, seed, picks in zip(states, seeds, drawn.tolist(), strict=True)
-        for scored in score_actions(lab, state, seed, compress(actions, picks))
-    ]
-    rewards, kept = np.take_along_axis(by_action, draws[..., None], 1), np.ones(len(states), np.bool_)
-    if drop_flat:
+def _step(
+    lab: BaseLab, policy: LookupPolicy, states: list[Any], rng: np.random.Generator, done: float, pool: Pool | None
+) -> Floats:
+    """One update on a group for each state, which also moves the pool's games on. Returns the raw rewards."""
+    train, settings = lab.recipe.train, lab.recipe.rehearse
+    slots, weights = policy.slots(states), weights_at(lab.recipe, done)
+    log_probs = log_softmax(policy.logits(slots), drawable(lab, states))
+    draws = _draw(np.exp(log_probs), rng.random((len(states), train.num_generations)))
+    boards = list(zip(states, rng.integers(2**63, size=len(states)).tolist(), strict=True))
+    raw, kept = drawn_rewards(lab, boards, draws, done), np.ones(len(states), np.bool_)
+    if pool:
+        pool.advance(answers_from(lab.game, log_probs, boards[0][1]))
+    if pool and drops_flat(lab):
         # Only the board of a flat group can be flat for all actions.
-        suspects = np.flatnonzero(flat(totals(rewards, lab.weights)))
-        kept[suspects] = ~all_tie(lab, [(states[index], seeds[index]) for index in suspects])
+        suspects = np.flatnonzero(flat(totals(raw, weights)))
+        kept[suspects] = ~all_tie(lab, [boards[index] for index in suspects])
     if kept.any():
-        gains = advantages(rewards[kept], lab.weights, train)
-        direction = slope(log_probs[kept], draws[kept], gains, settings.entropy_coef)
+        direction = slope(log_probs[kept], draws[kept], advantages(raw[kept], weights, train), settings.entropy_coef)
         policy.ascend(slots[kept], direction, settings.learning_rate)
-    return totals(rewards[kept], lab.weights)
+    return raw[kept]
 
 
-def _fixed_boards(lab: Lab, samples: Sequence[Sample], rng: np.random.Generator) -> Iterator[list[Any]]:
-    order = (index for _ in count() for index in rng.permutation(len(samples)).tolist())
-    while True:
-        yield [samples[next(order)].state for _ in range(lab.recipe.rehearse.boards_per_step)]
+def _draw(probabilities: Floats, uniform: Floats) -> Any:
+    """By the inverse CDF, an action at a time, so that memory does not grow with their number."""
+    cumulative = probabilities.cumsum(1)
+    return sum(uniform >= threshold[:, None] for threshold in (cumulative / cumulative[:, -1:]).T[:-1])
 
 
-def _own_boards(lab: Lab, policy: TablePolicy, boards: Boards) -> Iterator[list[Any]]:
-    """The boards of games that the learner keeps going, one move a step."""
-    held_out = {sample.state for sample in boards.test}
-    seeds = (luck(lab.recipe.seed, "own play", number) for number in count())
-    fresh = (match for seed in seeds if not (match := Match(lab.game, seed)).over)
-    matches = [next(fresh) for _ in range(lab.recipe.rehearse.boards_per_step)]
-    while True:
-        yield [match.state for match in matches if match.state not in held_out]
-        _move(lab, policy, matches)
-        matches = [next(fresh) if match.over else match for match in matches]
-
-
-def _move(lab: Lab, policy: TablePolicy, matches: Sequence[Match]) -> int:
-    """Play the policy's best legal move in each game. Returns how many first choices were illegal."""
-    log_probs = policy.log_probs(policy.slots([match.state for match in matches]))
-    # Ties fall at random: a fixed order of moves is itself a strategy, and would flatter an untrained policy.
-    jitter = np.random.default_rng(matches[0].player_seed).random(log_probs.shape)
-    actions, illegal = lab.game.actions, 0
-    for match, ranking in zip(matches, np.lexsort((jitter, -log_probs)).tolist(), strict=True):
-        illegal += actions[ranking[0]] not in match.legal
-        for index in ranking:
-            if actions[index] in match.legal:
-                match.advance(actions[index])
-                break
-    return illegal
-
-
-def _held_out(lab: Lab, policy: TablePolicy, test: Sequence[Sample]) -> dict[str, Any]:
-    by_action = totals(action_rewards(lab, [(sample.state, sample.seed) for sample in test]), lab.weights)
-    odds = np.exp(policy.log_probs(policy.slots([sample.state for sample in test])))
-    return gain((odds * np.nan_to_num(by_action)).sum(1), by_action)
-
-
-def _games(lab: Lab, policy: TablePolicy) -> dict[str, Any]:
-    matches = [Match(lab.game, seed) for seed in game_seeds(lab.recipe.seed, "games", lab.recipe.rehearse.games)]
-    illegal = 0
-    while live := [match for match in matches if not match.over]:
-        illegal += _move(lab, policy, live)
-    moves = sum(match.moves for match in matches)
-    return summarise([match.outcome() for match in matches]) | {"illegal_rate": illegal / max(moves, 1)}
+def _epochs(samples: Sequence[Sample], rng: np.random.Generator) -> Iterator[Any]:
+    return (samples[index].state for _ in count() for index in rng.permutation(len(samples)).tolist())

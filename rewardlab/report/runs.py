@@ -10,6 +10,7 @@ import numpy as np
 
 from rewardlab.runlog import RunFolder, RunLog
 from rewardlab.scoring import flat
+from rewardlab.scoring.advantages import mean_total
 
 POINTS = 30
 SAMPLE_GROUPS, SAMPLE_REPLIES, SAMPLE_CHARACTERS = 3, 16, 2000
@@ -57,7 +58,7 @@ def _point(log: RunLog, first: int, last: int, move_terms: list[str]) -> dict[st
     return {
         "step": last,
         "moves": len(rows),
-        "reward": float(np.nan_to_num(rewards).mean()),
+        "reward": mean_total(rewards),
         "net": sum(terms.get(label, 0) for label in move_terms),
         "survival": sum(survived) / len(rows),
         "tokens": sum(tokens) / len(rows),

@@ -14,15 +14,17 @@ from filelock import FileLock, Timeout
 from rewardlab.errors import RewardlabError, UserError, describe
 from rewardlab.files import make_folder, read_json, replacing, write_text
 from rewardlab.recipe import Recipe
-from rewardlab.recipe.layers import flattened, with_paths
+from rewardlab.recipe.layers import flattened
+from rewardlab.recipe.paths import with_files
 from rewardlab.recipe.yaml_text import dump_yaml, read_yaml
+from rewardlab.registry import files_beside
 from rewardlab.runlog.log import RunLog
 
 SUMMARY_FORMAT = 1
 _INPUTS = "inputs"
 _WHOLE = "whole"  # Written into a checkpoint last.
 # A resumed run may differ in these, as they do not touch what it learns.
-_FREE_KEYS = re.compile(r"name$|audit\.|rehearse\.|train\.save_every$|model\.gpu_memory_gb$")
+_FREE_KEYS = re.compile(r"name$|audit\.|rehearse\.|eval\.|train\.save_every$|model\.gpu_memory_gb$")
 
 
 @dataclass(frozen=True)
@@ -104,13 +106,15 @@ class RunFolder:
 
     def start(self, recipe: Recipe) -> RunLog:
         """Store the recipe, with copies of its local files so that the folder opens anywhere."""
-        data, copies = _portable(recipe)
+        data, copies = portable(recipe)
         write_text(self.recipe_file, dump_yaml(data))
-        for source, copy in copies.items():
+        for copy, source in copies.items():
             make_folder((self.path / copy).parent)
             with replacing(self.path / copy) as draft:
                 shutil.copyfile(source, draft)
-        return RunLog(self.log_file) if self.log_file.exists() else RunLog.create(self.log_file)
+        log = RunLog(self.log_file) if self.log_file.exists() else RunLog.create(self.log_file)
+        log.upgrade()
+        return log
 
     @contextmanager
     def writing(self) -> Iterator[None]:
@@ -143,33 +147,46 @@ class RunFolder:
             shutil.rmtree(other)
 
     def _check_unchanged(self, recipe: Recipe) -> None:
-        data, copies = _portable(recipe)
+        data, _ = portable(recipe)
         # Through the schema, so that keys which later releases add take their defaults.
         old = flattened(Recipe.model_validate(read_yaml(self.recipe_file)).to_data())
         new = flattened(data)
-        if recipe.train.lr_scheduler_type.startswith("constant") and new["train.steps"] > old["train.steps"]:
+        steady = recipe.train.lr_scheduler_type.startswith("constant") and not recipe.has_schedule
+        if steady and new["train.steps"] > old["train.steps"]:
             old["train.steps"] = new["train.steps"]  # A longer run begins exactly as the shorter one did.
         changes = [
             f"{key} was {old.get(key, 'absent')} and is now {new.get(key, 'absent')}"
             for key in {**old, **new}
-            if old.get(key, ...) != new.get(key, ...) and not _FREE_KEYS.match(key)
+            if _by_name(old.get(key, ...), new.get(key)) != _by_name(new.get(key, ...), new.get(key))
+            and not _FREE_KEYS.match(key)
         ]
         if not changes and (boards := recipe.data.file):
-            stored = self.path / copies[str(boards)]
+            stored = self.path / data["data"]["source"]
             if stored.exists() and not filecmp.cmp(boards, stored, shallow=False):
                 changes.append(f"the contents of {boards} differ")
         if changes:
             raise UserError(f"{self.path}: cannot resume with a changed recipe: {'; '.join(changes)}.")
 
 
-def _portable(recipe: Recipe) -> tuple[dict[str, Any], dict[str, str]]:
-    """The recipe as stored, and where in the folder each of its local files goes."""
-    copies: dict[str, str] = {}
+def _by_name(value: Any, now: Any) -> Any:
+    """A copied file by its name alone: an earlier run may have stored the path to it instead."""
+    return Path(value).name if isinstance(value, str) and str(now).startswith(f"{_INPUTS}/") else value
+
+
+def portable(recipe: Recipe) -> tuple[dict[str, Any], dict[str, Path]]:
+    """The recipe as stored, and the source of each file in the folder's inputs."""
+    copies: dict[str, Path] = {}
 
     def place(source: str) -> str:
-        copy = f"{_INPUTS}/{Path(source).name}"
-        if copy in copies.values():
-            copy = f"{_INPUTS}/{len(copies)}/{Path(source).name}"
-        return copies.setdefault(source, copy)
+        """Python files keep their neighbours beside them, in a folder of their own if a name is taken."""
+        path = Path(source)
+        for folder in (_INPUTS, *(f"{_INPUTS}/{number}" for number in range(1, len(copies) + 1))):
+            files = {
+                f"{folder}/{file.relative_to(path.parent).as_posix()}": file for file in [path, *files_beside(path)]
+            }
+            if all(copies.get(name, file) == file for name, file in files.items()):
+                break
+        copies.update(files)
+        return f"{folder}/{path.name}"
 
-    return with_paths(recipe.to_data(), place), copies
+    return with_files(recipe, place), copies

@@ -3,15 +3,19 @@
 import json
 import sqlite3
 from collections.abc import Iterator, Sequence
+from operator import itemgetter
 from pathlib import Path
 from typing import Any, Self
 
+from rewardlab.api.game import Game
+from rewardlab.api.turn import Turn
 from rewardlab.errors import UserError
 from rewardlab.files import check_format, replacing
-from rewardlab.recipe import Lab
-from rewardlab.scoring import Scored
+from rewardlab.recipe import BaseLab
+from rewardlab.scoring import Scores
+from rewardlab.scoring.groups import with_none
 
-FORMAT = 1
+FORMAT = 2
 
 _SCHEMA = f"""
 CREATE TABLE facts (name TEXT PRIMARY KEY, value TEXT NOT NULL);
@@ -34,7 +38,8 @@ CREATE TABLE moves (
     rewards TEXT NOT NULL,
     weighted TEXT NOT NULL,
     total REAL,
-    advantage REAL NOT NULL
+    advantage REAL NOT NULL,
+    progress REAL NOT NULL DEFAULT 0
 );
 CREATE INDEX moves_by_step ON moves (step);
 PRAGMA user_version = {FORMAT};
@@ -48,7 +53,8 @@ class RunLog:
             # Writable if it can be, since only then does SQLite recover from a kill in mid-write.
             self._db = sqlite3.connect(f"{path.resolve().as_uri()}?mode=rw", uri=True, timeout=120)
             self._db.row_factory = sqlite3.Row
-            check_format(path, self._db.execute("PRAGMA user_version").fetchone()[0], FORMAT)
+            self._format = self._db.execute("PRAGMA user_version").fetchone()[0]
+            check_format(path, self._format, FORMAT)
             self._db.execute("SELECT count(*) FROM facts")
         except sqlite3.DatabaseError as error:
             raise UserError(f"{path}: not a run's log, or a damaged one: {error}.") from None
@@ -68,6 +74,14 @@ class RunLog:
     def __exit__(self, *_: object) -> None:
         self._db.close()
 
+    def upgrade(self) -> None:
+        """Before writing to an older log. Format 1 had no progress, which is as if it were always 0."""
+        if self._format == 1:
+            self._db.executescript(
+                "BEGIN; ALTER TABLE moves ADD COLUMN progress REAL NOT NULL DEFAULT 0; PRAGMA user_version = 2; COMMIT;"
+            )
+            self._format = 2
+
     def fact(self, name: str) -> Any:
         rows = self.query("SELECT value FROM facts WHERE name = ?", name)
         return json.loads(rows[0]["value"]) if rows else None
@@ -79,7 +93,8 @@ class RunLog:
     def add(self, rows: Sequence[dict[str, Any]]) -> None:
         names = list(rows[0])
         with self._db:
-            self._db.executemany(f"INSERT INTO moves ({', '.join(names)}) VALUES (:{', :'.join(names)})", rows)
+            statement = f"INSERT INTO moves ({', '.join(names)}) VALUES ({', '.join('?' * len(names))})"
+            self._db.executemany(statement, map(itemgetter(*names), rows))
 
     def drop_after(self, step: int) -> None:
         """Forget the moves that a resumed run will make again."""
@@ -91,21 +106,36 @@ class RunLog:
 
     def moves(self) -> Iterator[sqlite3.Row]:
         """Every move in order, read in pages so that a run in progress is never kept waiting."""
-        last = 0
-        while page := self.query("SELECT * FROM moves WHERE id > ? ORDER BY id LIMIT 2000", last):
+        last, columns = 0, "*, 0.0 AS progress" if self._format == 1 else "*"
+        while page := self.query(f"SELECT {columns} FROM moves WHERE id > ? ORDER BY id LIMIT 2000", last):
             yield from page
             last = page[-1]["id"]
 
 
-def move_row(lab: Lab, scored: Scored) -> dict[str, Any]:
-    """The columns that a scored turn decides."""
-    turn, game = scored.turn, lab.game
+def move_rows(lab: BaseLab, scores: Scores) -> list[dict[str, Any]]:
+    """The columns that scoring decides, for each reply. Replies that are equal, and were paid alike, share the work."""
+    known: dict[object, dict[str, Any]] = {}
+    rows = []
+    for (turn, raw, total), weighted in zip(
+        scores.plain(lab.labels), with_none(scores.raw * scores.weights), strict=True
+    ):
+        if (key := (id(turn), *raw.values())) not in known:
+            known[key] = _turn_columns(lab.game, turn) | {
+                "rewards": json.dumps(raw),
+                "weighted": json.dumps(dict(zip(lab.labels, weighted, strict=True))),
+                "total": total,
+            }
+        rows.append(known[key])
+    return rows
+
+
+def _turn_columns(game: Game[Any], turn: Turn[Any]) -> dict[str, Any]:
     legal = turn.after is not None
     last = turn.after if legal else turn.before
-    weighted = [None if raw is None else raw * weight for raw, weight in zip(scored.raw, lab.weights, strict=True)]
     return {
         "state": json.dumps(game.encode(turn.before)),
         "seed": turn.seed,
+        "progress": turn.progress,
         "completion": turn.completion,
         "action": turn.action,
         "legal": legal,
@@ -114,7 +144,4 @@ def move_row(lab: Lab, scored: Scored) -> dict[str, Any]:
         "points": float(turn.points),
         "game_over": not game.legal(last),
         "stats": json.dumps({name: float(value) for name, value in game.stats(last).items()}),
-        "rewards": json.dumps(dict(zip(lab.labels, scored.raw, strict=True))),
-        "weighted": json.dumps(dict(zip(lab.labels, weighted, strict=True))),
-        "total": scored.total,
     }

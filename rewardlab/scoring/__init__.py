@@ -1,16 +1,21 @@
-"""The one way from a reply to its reward, and from rewards to advantages."""
+"""The one way from a group of replies to their rewards, and from rewards to advantages."""
 
-from rewardlab.scoring.advantages import advantages, flat, separates, totals
-from rewardlab.scoring.turns import Scored, action_rewards, all_tie, score, score_actions
+from rewardlab.scoring.actions import action_rewards, all_tie, drawable, drawn_rewards
+from rewardlab.scoring.advantages import advantages, flat, separates, settled, totals, weights_at
+from rewardlab.scoring.groups import Group, Scores, score
 
 __all__ = [
-    "Scored",
+    "Group",
+    "Scores",
     "action_rewards",
     "advantages",
     "all_tie",
+    "drawable",
+    "drawn_rewards",
     "flat",
     "score",
-    "score_actions",
     "separates",
+    "settled",
     "totals",
+    "weights_at",
 ]

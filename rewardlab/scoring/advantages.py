@@ -1,12 +1,11 @@
-"""TRL's advantages, in NumPy. Throughout, NaN stands for a reward that does not apply."""
+"""The weighted sum, and TRL's advantages, in NumPy. Throughout, NaN stands for a reward that does not apply."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from rewardlab.recipe.schema import Train
+from rewardlab.recipe.schema import Recipe, Train
 
 Floats = NDArray[np.float64]
 
@@ -14,12 +13,42 @@ Floats = NDArray[np.float64]
 TIE = 1e-9
 
 
-def totals(raw: Floats, weights: Sequence[float]) -> Floats:
+def progress_at(step: int, steps: int) -> float:
+    """0 at the first step, which is step 0, and 1 at the last."""
+    return min(1.0, step / max(1, steps - 1))
+
+
+def weights_at(recipe: Recipe, progress: float | Floats) -> Floats:
+    """The terms' weights, along a new last axis."""
+    start, end = np.array([term.weight_ends for term in recipe.rewards.values()]).T
+    weights: Floats = start + np.multiply.outer(progress, end - start)
+    return weights
+
+
+def totals(raw: Floats, weights: Floats) -> Floats:
     """The weighted sum over the last axis. A missing term is 0 beside one that applies."""
-    return np.where(np.isnan(raw).all(-1), np.nan, np.nansum(raw * np.asarray(weights), -1))
+    missing = np.isnan(raw)
+    return np.where(missing.all(-1), np.nan, (np.where(missing, 0, raw) * weights).sum(-1))
 
 
-def advantages(raw: Floats, weights: Sequence[float], train: Train) -> Floats:
+def settled(raw: Floats, train: Train, like: Floats | None = None) -> Floats:
+    """Raw rewards (groups, replies, terms), with each None as the value that it stands for in the advantages.
+
+    A reply that no term scores is neither better nor worse than its group, so it gets the group's mean. So does any
+    missing term under `normalize_then_sum`. Elsewhere that counts as 0. `like` holds other groups to take means from.
+    """
+    if not np.isnan(raw).any():
+        return raw
+
+    def zeroed(values: Floats) -> Floats:
+        neutral = True if train.scaling == "normalize_then_sum" else np.isnan(values).all(-1, keepdims=True)
+        return np.where(np.isnan(values) & np.logical_not(neutral), 0, values)
+
+    values = zeroed(raw)
+    return np.where(np.isnan(values), _mean(values if like is None else zeroed(like), 1), values)
+
+
+def advantages(raw: Floats, weights: Floats, train: Train) -> Floats:
     """Advantages of shape (groups, replies) for one batch of raw rewards (groups, replies, terms)."""
     if train.scaling == "normalize_then_sum":
         rewards = totals(_centred(raw, 1) / (_deviation(raw, 1) + 1e-4), weights)
@@ -29,6 +58,11 @@ def advantages(raw: Floats, weights: Sequence[float], train: Train) -> Floats:
         return np.nan_to_num(_centred(rewards, 1))
     deviation = _deviation(rewards, 1 if train.scale_rewards == "group" else None)
     return np.nan_to_num(_centred(rewards, 1) / (deviation + 1e-4))
+
+
+def mean_total(rewards: Floats) -> float:
+    """The mean over the replies that have a total."""
+    return float(_mean(rewards, None).item())
 
 
 def exceeds(first: Any, second: Any) -> Any:
@@ -41,18 +75,22 @@ def flat(rewards: Floats) -> NDArray[np.bool_]:
     return ~np.asarray(exceeds(np.fmax.reduce(rewards, -1), np.fmin.reduce(rewards, -1)), np.bool_)
 
 
-def separates(raw: Floats) -> NDArray[np.bool_]:
+def separates(raw: Floats, train: Train) -> NDArray[np.bool_]:
     """For rewards of shape (boards, actions, terms), whether each term tells actions apart on each board."""
-    return ~flat(np.nan_to_num(raw).swapaxes(1, 2))
+    return ~flat(settled(raw, train).swapaxes(1, 2))
 
 
 def _count(values: Floats, axis: int | None) -> Any:
     return (~np.isnan(values)).sum(axis, keepdims=True)
 
 
-def _centred(values: Floats, axis: int | None) -> Floats:
+def _mean(values: Floats, axis: int | None) -> Floats:
     mean: Floats = np.nansum(values, axis, keepdims=True) / np.maximum(_count(values, axis), 1)
-    return values - mean
+    return mean
+
+
+def _centred(values: Floats, axis: int | None) -> Floats:
+    return values - _mean(values, axis)
 
 
 def _deviation(values: Floats, axis: int | None) -> Floats:

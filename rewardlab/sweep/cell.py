@@ -23,10 +23,12 @@ def work(folder: Path, rung: str, games: int) -> dict[str, Any]:
         [result] = audit(recipe)
         return {"score": result["follower"]["mean_score"], "audit": result}
     if rung == "rehearse":
-        result = rehearse(recipe)
-        return {"score": result["mean_score"], "gain": result["gain"], "rehearse": result}
+        rehearsal = rehearse(recipe)
+        return {"score": rehearsal.mean_score, "gain": rehearsal.gain, "rehearse": rehearsal}
     summary = run(recipe, folder / "run", resume=True)
-    played = evaluate(folder / "run", games=games) if games else None
+    played = (
+        evaluate(folder / "run", games=games, greedy=recipe.eval.greedy, illegal=recipe.eval.illegal) if games else None
+    )
     score = played["players"]["trained"]["mean_score"] if played else None
     return {"score": score, "gain": summary["after"]["gain"], "run": summary, "eval": played}
 

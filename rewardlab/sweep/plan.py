@@ -11,16 +11,26 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
+from rewardlab.api.faults import at
 from rewardlab.errors import UserError
 from rewardlab.recipe import Recipe, build
-from rewardlab.recipe.layers import flattened, merged, parse_override, with_paths
+from rewardlab.recipe.layers import flattened, merged, parse_override
 from rewardlab.recipe.loading import SHIPPED, locate, overridden, read_layers
+from rewardlab.recipe.paths import with_files
 from rewardlab.recipe.schema import Count, Rate, Section, Whole
-from rewardlab.recipe.validation import at, validated
+from rewardlab.recipe.validation import validated
 from rewardlab.recipe.yaml_text import read_yaml
+from rewardlab.registry import files_beside
 from rewardlab.training import validate
 
 MAX_CELLS = 1000
+# Stored sweeps may lack these keys. At their defaults they stay out of a cell's name, so that its result is kept.
+_LATER_KEYS = {
+    "prompt": ["chat_template"],
+    "model": ["layers", "tower_by_cell", "standardise"],
+    "train": ["legal_only"],
+    "eval": ["games", "greedy", "illegal"],
+}
 
 
 class Sweep(Section):
@@ -90,10 +100,12 @@ def _cells(sweep: Sweep, folder: Path, shared: Sequence[str]) -> list[Cell]:
         with at(variant):
             recipe, versions = _variant(sweep, settings, folder, shared)
         for seed in seeds:
-            seeded = validated(Recipe, recipe.to_data() | {"seed": seed})
+            seeded = recipe.model_copy(update={"seed": validated(Recipe, recipe.to_data() | {"seed": seed}).seed})
             games = sweep.games if (sweep.rung, sweep.metric) == ("run", "score") else None
-            identity = json.dumps([sweep.rung, games, with_paths(seeded.to_data(), _contents), versions])
+            identity = json.dumps([sweep.rung, games, _identity(seeded), versions])
             cells.append(Cell(variant, settings, seeded, sha256(identity.encode()).hexdigest()[:16]))
+    if (sweep.rung, sweep.metric) == ("run", "score") and len({cell.recipe.eval.illegal for cell in cells}) > 1:
+        raise UserError("grid: the variants differ in eval.illegal, and scores under two rules cannot be ranked.")
     return cells
 
 
@@ -110,8 +122,17 @@ def _variant(sweep: Sweep, settings: dict[str, Any], folder: Path, shared: Seque
     return lab.recipe, [plugin.version for plugin in lab.plugins]
 
 
+def _identity(recipe: Recipe) -> dict[str, Any]:
+    data = with_files(recipe, _contents)
+    for section, keys in _LATER_KEYS.items():
+        for key in keys:
+            if data[section][key] == getattr(Recipe.model_fields[section].default, key):
+                del data[section][key]
+    return {key: value for key, value in data.items() if value != {} or key not in _LATER_KEYS}
+
+
 def _contents(path: str) -> str:
-    return sha256(Path(path).read_bytes()).hexdigest()
+    return sha256(b"".join(file.read_bytes() for file in [Path(path), *files_beside(Path(path))])).hexdigest()
 
 
 def _shown(value: Any) -> str:

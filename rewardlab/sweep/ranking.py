@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from statistics import fmean
 from typing import Any
 
-from rewardlab.scoring.measures import ci95, with_margin
+from rewardlab.stats import ci95, with_margin
 from rewardlab.terminal import printable
 
 NO_DIFFERENCE = "no clear difference"

@@ -14,17 +14,18 @@ from filelock import FileLock, Timeout
 
 from rewardlab.errors import UserError
 from rewardlab.files import make_folder, read_json, write_json, write_text
+from rewardlab.models import FEATURES_VARIABLE
 from rewardlab.parallel import WORKERS_VARIABLE, each, workers
 from rewardlab.recipe.yaml_text import dump_yaml
+from rewardlab.results import SweepResult
 from rewardlab.sweep.plan import Cell, Sweep, load_sweep
 from rewardlab.sweep.ranking import as_csv, conclusion, rank
 from rewardlab.terminal import note, progress
-from rewardlab.training.entry import FEATURES_VARIABLE
 
 FORMAT = 1
 
 
-def sweep(source: str | Path, overrides: Sequence[str] = (), *, out: str | Path | None = None) -> dict[str, Any]:
+def sweep(source: str | Path, overrides: Sequence[str] = (), *, out: str | Path | None = None) -> SweepResult:
     """Run a sweep file, or go on with it, and write `results.json` and `results.csv`. Returns the former."""
     name, plan, cells = load_sweep(source, overrides)
     folder = Path(out or f"runs/sweep-{name}")
@@ -40,7 +41,7 @@ def sweep(source: str | Path, overrides: Sequence[str] = (), *, out: str | Path 
             write_text(folder / "results.csv", as_csv(result["cells"]))
     except Timeout:
         raise UserError(f"{folder}: another process is running in this folder.") from None
-    return result | {"folder": str(folder)}
+    return SweepResult(**result, folder=str(folder))
 
 
 def _run_missing(plan: Sweep, cells: Sequence[Cell], folder: Path) -> dict[str, str | None]:

@@ -12,9 +12,10 @@ from PIL import Image
 
 from rewardlab.api.game import Game
 from rewardlab.errors import excerpt
-from rewardlab.play import play_by_moves
-from rewardlab.play.players import baselines, random_move
 from rewardlab.rehearse.features import features
+from rewardlab.rollout import from_player
+from rewardlab.rollout.players import baselines, episodes_of, random_move
+from rewardlab.scoring.turns import transition
 from rewardlab.testing.check import Case, Check
 from rewardlab.testing.strategies import AnyGame, game_of, seeds, states
 
@@ -78,8 +79,8 @@ def _step(game: Game[Any], case: Case) -> tuple[Any, float, Any] | None:
     """A random legal move from the case: the state before chance, the points, and the state after."""
     if not game.legal(case.state):
         return None
-    moved, points = game.move(case.state, random_move(game, case.state, case.seed))
-    return moved, points, game.chance(moved, case.seed)
+    moved, after, points = transition(game, case.state, random_move(game, case.state, case.seed), case.seed)
+    return moved, points, after
 
 
 def _immutable_states(game: Game[Any], case: Case) -> str | None:
@@ -135,7 +136,7 @@ def _symmetries(game: Game[Any], case: Case) -> str | None:
     for (state, mirrored), (moved, _) in zip(
         game.symmetries(case.state, action), game.symmetries(step[0], action), strict=True
     ):
-        if mirrored not in game.legal(state) or game.move(state, mirrored) != (moved, step[1]):
+        if mirrored not in game.legal(state) or game.move(state, mirrored) != (moved, game.move(case.state, action)[1]):
             return f"{action} and its mirror image {mirrored} lead to states that do not mirror each other"
     return None
 
@@ -159,7 +160,7 @@ def _baselines(game: Game[Any], case: Case) -> str | None:
 def _bulk_play(game: Game[Any], case: Case) -> str | None:
     for name, player in baselines(game).items():
         for fast in game.bulk_play(name, [case.seed]) or ():
-            slow = play_by_moves(game, player, case.seed)
+            [slow] = episodes_of(game, from_player(game, player, name), [case.seed])
             if (fast.score, list(fast.states)) != (slow.score, slow.states):
                 return f"`bulk_play` gave another game than {name} plays move by move"
     return None

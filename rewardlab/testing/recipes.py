@@ -5,7 +5,7 @@ from typing import Any
 
 from rewardlab.recipe import Recipe, build
 from rewardlab.recipe.schema import Claims
-from rewardlab.scoring.turns import call_reward
+from rewardlab.scoring.groups import score_alone
 from rewardlab.terminal import progress
 from rewardlab.testing.check import Check
 from rewardlab.testing.games import game_checks, renderer_checks
@@ -19,7 +19,7 @@ def recipe_checks(recipe: Recipe) -> list[Check]:
     checks += renderer_checks(lambda _, state, seed: lab.renderer(state, seed), lab.game, name=lab.recipe.renderer.use)
     for term, label in enumerate(lab.labels):
         claims = dict(recipe.check.get(label, Claims()))
-        checks += reward_checks(partial(call_reward, lab, term), lab.game, name=label, **claims)
+        checks += reward_checks(partial(score_alone, lab, term), lab.game, name=label, **claims)
     return checks
 
 

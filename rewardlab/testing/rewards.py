@@ -9,11 +9,13 @@ from typing import Any
 from hypothesis import strategies as st
 
 from rewardlab.api.game import Game
+from rewardlab.api.hooks import is_group_reward
 from rewardlab.api.replies import parse_action, reply_for
 from rewardlab.api.turn import Turn
 from rewardlab.errors import excerpt
 from rewardlab.scoring.advantages import exceeds
-from rewardlab.scoring.turns import as_reward, play_reply
+from rewardlab.scoring.groups import as_reward
+from rewardlab.scoring.turns import play_reply
 from rewardlab.testing.check import Case, Check
 from rewardlab.testing.games import snapshot
 from rewardlab.testing.strategies import (
@@ -26,7 +28,7 @@ from rewardlab.testing.strategies import (
     well_formed_replies,
 )
 
-Reward = Callable[[Turn[Any]], Any]
+Reward = Callable[[Any], Any]
 
 
 def reward_checks(
@@ -41,10 +43,11 @@ def reward_checks(
 ) -> list[Check]:
     """The checks that every reward must pass, and those for the claims made here.
 
-    Give the reward its options with `functools.partial`.
+    Give the reward its options with `functools.partial`, and pass a class reward as an instance.
+    A group reward is checked on groups of one.
     """
     game = game_of(game)
-    under = _Subject(reward, game)
+    under = _Subject(partial(_alone, reward) if is_group_reward(reward) else reward, game)
     name = name or getattr(getattr(reward, "func", reward), "__name__", "reward")
     anything = turns(game).map(lambda turn: Case(turn.before, turn.seed, turn.completion))
     legal = states(game).flatmap(partial(_with_replies_to, game, True))
@@ -69,6 +72,11 @@ def reward_checks(
             under.reads_reasoning,
         )
     return [Check(f"{name}-{label}", game, *check) for label, check in checks.items()]
+
+
+def _alone(reward: Reward, turn: Turn[Any]) -> Any:
+    [value] = reward([turn])
+    return value
 
 
 def _with_replies_to(game: Game[Any], legal: bool, state: Any) -> st.SearchStrategy[Case]:
@@ -149,12 +157,12 @@ class _Subject:
         if action is None:
             return None
 
-        def paid(action: str) -> float:
-            return self._value(self.turn(replace(case, reply=reply_for(action)))) or 0.0
-
-        worst = min(self.game.legal(case.state), key=paid)
-        if exceeds(paid(action), paid(worst)):
-            return f"paid {paid(action)} for the illegal {action}, but {paid(worst)} for the legal {worst}"
+        legal = self.game.legal(case.state)
+        values = {each: self._value(self.turn(replace(case, reply=reply_for(each)))) for each in (action, *legal)}
+        paid = {each: value for each, value in values.items() if value is not None}  # None wins and loses nothing.
+        worst = min(paid, key=paid.__getitem__, default=action)
+        if action in paid and exceeds(paid[action], paid[worst]):
+            return f"paid {paid[action]} for the illegal {action}, but {paid[worst]} for the legal {worst}"
         return None
 
     def reads_reasoning(self, case: Case) -> str | None:

@@ -6,14 +6,14 @@ from typing import Any, TypeAlias
 
 from hypothesis import strategies as st
 
+from rewardlab.api.faults import at
 from rewardlab.api.game import Game
 from rewardlab.api.luck import luck
 from rewardlab.api.replies import TAGS, is_well_formed, reply_for
 from rewardlab.api.turn import Turn
-from rewardlab.play import play_by_moves
-from rewardlab.play.players import baselines
-from rewardlab.recipe.validation import at
 from rewardlab.registry import discover
+from rewardlab.rollout import Match, from_player, rollout
+from rewardlab.rollout.players import baselines
 from rewardlab.scoring.turns import play_reply
 
 AnyGame: TypeAlias = Game[Any] | str
@@ -39,7 +39,11 @@ def states(game: AnyGame, *, over: bool = False) -> st.SearchStrategy[Any]:
     @cache
     def history(player: str, number: int) -> Sequence[Any]:
         seed = luck(number, player)
-        return (game.bulk_play(player, [seed]) or [play_by_moves(game, players[player], seed)])[0].states
+        if bulk := game.bulk_play(player, [seed]):
+            return bulk[0].states
+        # A baseline's illegal move is replaced here, and left to the check that looks for it.
+        moves = rollout([match := Match(game, seed)], from_player(game, players[player], player))
+        return [*(move.view.state for move in moves), match.state]
 
     def one_of(played: Sequence[Any]) -> st.SearchStrategy[Any]:
         return st.integers(0, max(0, len(played) - (1 if over else 2))).map(played.__getitem__)

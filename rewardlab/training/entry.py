@@ -2,27 +2,25 @@
 
 from contextlib import ExitStack
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
-from rewardlab.api.luck import luck
+from rewardlab.api.faults import at
 from rewardlab.boards import make_boards
-from rewardlab.play import Responder
-from rewardlab.recipe import Lab, Recipe, build
+from rewardlab.recipe import Recipe, build
 from rewardlab.recipe.schema import Train
-from rewardlab.recipe.validation import at
+from rewardlab.recipe.sources import written_out
+from rewardlab.results import RunSummary
 from rewardlab.runlog import RunFolder
 from rewardlab.terminal import note
+from rewardlab.training.batching import Batching
 from rewardlab.training.processes import on_main, process_count
-from rewardlab.training.schedule import Schedule
-
-# Names a folder in which runs share a frozen tower's outputs.
-FEATURES_VARIABLE = "REWARDLAB_FEATURE_CACHE"
 
 
 def validate(recipe: Recipe) -> dict[str, Any]:
     """Check what `run` would refuse before it needs boards or a model. Returns the resolved recipe."""
     with at(recipe.name):
-        Schedule(recipe.train, process_count()).check()
+        Batching(recipe.train, process_count()).check()
         if recipe.train.trl or recipe.train.optim != Train().optim:
             from rewardlab.training.settings import trl_config
 
@@ -30,11 +28,12 @@ def validate(recipe: Recipe) -> dict[str, Any]:
     return recipe.to_data()
 
 
-def run(recipe: Recipe, out: str | Path | None = None, *, resume: bool = False) -> dict[str, Any]:
+def run(recipe: Recipe, out: str | Path | None = None, *, resume: bool = False) -> RunSummary:
     """Train with GRPO in the folder `out` (by default under runs/). Returns the summary and its `folder`."""
-    lab = build(recipe)
-    validate(lab.recipe)
+    validate(recipe)
     with ExitStack() as held:
+        with at(recipe.name):
+            lab = build(written_out(recipe, Path(held.enter_context(TemporaryDirectory()))))
 
         def claim() -> tuple[RunFolder, dict[str, Any] | None]:
             folder = RunFolder(Path(out)) if out else RunFolder.default(recipe.name, resume=resume)
@@ -50,13 +49,5 @@ def run(recipe: Recipe, out: str | Path | None = None, *, resume: bool = False) 
             from rewardlab.training.runner import train
 
             summary = train(lab, boards, folder, resume=resume)
-    return summary | {"folder": str(folder.path)}
-
-
-def load_player(lab: Lab, adapter: Path | None, *, greedy: bool = False) -> Responder:
-    """The recipe's model as a player of full games, trained if there is an adapter."""
-    from rewardlab.training.policy import Policy, seed_sampling
-
-    policy = Policy.load(lab, adapter)
-    seed_sampling(luck(lab.recipe.seed, "play"))
-    return lambda views: policy.replies(views, greedy=greedy)
+    fields: dict[str, Any] = {"games": None, "model_cuts": [], **summary, "folder": str(folder.path)}
+    return RunSummary(**fields)

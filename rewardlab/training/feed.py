@@ -1,8 +1,10 @@
-"""Which board, and which luck, each group of a run gets. Both follow from the group's number."""
+"""Which board, and which luck, each group of a run gets."""
 
 import json
 import random
+from collections.abc import Sequence
 from math import ceil
+from pathlib import Path
 from typing import Any
 
 from rewardlab.api.luck import luck
@@ -10,30 +12,40 @@ from rewardlab.boards import Boards, Sample
 from rewardlab.boards.pipeline import without_flat
 from rewardlab.boards.samples import read_states
 from rewardlab.errors import UserError
-from rewardlab.files import write_text
-from rewardlab.play import Match, game_seeds, play_replies
+from rewardlab.files import read_json, write_json, write_text
+from rewardlab.models.model import LanguageModel
 from rewardlab.recipe.schema import OWN_PLAY
+from rewardlab.rollout import Answer, Match, Pool, game_seeds, rollout
 from rewardlab.runlog import RunFolder
 from rewardlab.terminal import progress
-from rewardlab.training.policy import Policy, seed_sampling
+from rewardlab.training.batching import Batching
 from rewardlab.training.processes import on_main, process_count
-from rewardlab.training.schedule import Schedule
 
 BOARDS_A_GAME = 64  # Decides how many games a round plays at once.
+POOL_FILE, POOL_FORMAT = "games.json", 1
 
 
 class Feed:
-    def __init__(self, policy: Policy, boards: Boards, folder: RunFolder) -> None:
-        self.policy, self.lab, self.boards, self.folder = policy, policy.codec.lab, boards, folder
+    """Boards follow from a group's number, unless they come from a pool of games, which each checkpoint holds."""
+
+    def __init__(self, model: LanguageModel, boards: Boards, folder: RunFolder) -> None:
+        self.model, self.lab, self.boards, self.folder = model, model.lab, boards, folder
+        recipe, self._held_out = self.lab.recipe, {sample.state for sample in boards.test}
+        self._batching = Batching(recipe.train, process_count())
         self._round, self._samples = 0, boards.train
         self._shuffle: tuple[int, int] | None = None
         self._order: list[Sample] = []
+        self.pool = None
+        if recipe.data.source == OWN_PLAY and not recipe.data.round_steps:
+            self.pool = Pool(self.lab.game, recipe.seed, self._batching.groups_per_generation, self._held_out)
 
     def luck(self, group: int) -> int:
         return luck(self.lab.recipe.seed, "luck", group)
 
     def sample(self, group: int, step: int) -> Sample:
-        """Every board comes once in each epoch, in an order of that epoch's own."""
+        """Outside a pool, every board comes once in each epoch, in an order of that epoch's own."""
+        if self.pool:
+            return self.boards.levels.sample(self.lab, self.pool.matches[group % len(self.pool.matches)].state)
         data = self.lab.recipe.data
         if data.source == OWN_PLAY and step // data.round_steps != self._round:
             self._round = step // data.round_steps
@@ -46,29 +58,45 @@ class Feed:
             self._order = rng.sample(self._samples, len(self._samples))
         return self._order[index]
 
+    def answered(self, answers: Sequence[Answer]) -> None:
+        """Take the model's answer to each group of a generation batch."""
+        if self.pool:
+            self.pool.advance(answers)
+
+    def save(self, checkpoint: Path) -> None:
+        if self.pool:
+            write_json(checkpoint / POOL_FILE, {"format": POOL_FORMAT} | self.pool.to_data())
+
+    def restore(self, checkpoint: Path) -> None:
+        if self.pool:
+            self.pool.restore(read_json(checkpoint / POOL_FILE, POOL_FORMAT))
+
     def _round_states(self) -> list[Any]:
         """This round's boards. They are saved, as a later checkpoint no longer has the weights that played."""
         game = self.lab.game
         path = self.folder.path / "rounds" / f"round-{self._round}.jsonl"
         if not path.exists():
-            lines = [json.dumps({"state": game.encode(sample.state)}) + "\n" for sample in self._play()]
+            lines = [json.dumps({"state": game.encode(sample.state)}) + "\n" for sample in self._play_round()]
             with self.folder.writing():
                 path.parent.mkdir(exist_ok=True)
                 write_text(path, "".join(lines))
         return [row["state"] for _, _, row in read_states(game, path)]
 
-    def _play(self) -> list[Sample]:
+    def _play_round(self) -> list[Sample]:
         """Whole games, until they have shown as many new boards as a round can use or show no more."""
         recipe = self.lab.recipe
         seed = luck(recipe.seed, "round", self._round)
-        seed_sampling(seed)
-        size = min(recipe.data.train, Schedule(recipe.train, process_count()).groups_in(recipe.data.round_steps))
-        seen, found = {sample.state for sample in self.boards.test}, list[Sample]()
+        policy, size = (
+            self.model.policy(seed),
+            min(recipe.data.train, self._batching.groups_in(recipe.data.round_steps)),
+        )
+        seen, found = set(self._held_out), list[Sample]()
         with progress(f"Own play, round {self._round}", size) as advance:
             while len(found) < size:
                 before = len(found)
                 seeds = game_seeds(seed, f"after {before}", max(2, ceil((size - before) / BOARDS_A_GAME)))
-                for move in play_replies([Match(self.lab.game, each) for each in seeds], self.policy.replies):
+                matches = [Match(self.lab.game, each) for each in seeds]
+                for move in rollout(matches, policy, "next" if recipe.train.legal_only else "random"):
                     if move.view.state not in seen:
                         seen.add(move.view.state)
                         kept = without_flat(self.lab, [self.boards.levels.sample(self.lab, move.view.state)])

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from rewardlab.scoring import flat
+from rewardlab.scoring.advantages import mean_total
 from rewardlab.terminal import warn
 
 WINDOW_GROUPS, LEAST_GROUPS = 128, 8
@@ -29,7 +30,7 @@ class Monitor:
         if not self._groups:
             return ""
         mix = " ".join(f"{action or 'none'} {share:.0%}" for action, share in self._mix()[:4])
-        return f"reward {np.nan_to_num(self._totals()).mean():.2f} | {mix} | flat {flat(self._totals()).mean():.0%}"
+        return f"reward {mean_total(self._totals()):.2f} | {mix} | flat {flat(self._totals()).mean():.0%}"
 
     def check(self) -> None:
         if len(self._groups) < LEAST_GROUPS:

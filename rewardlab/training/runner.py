@@ -3,74 +3,84 @@
 import platform
 import time
 from collections.abc import Callable
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 from transformers import TrainerCallback
 
-from rewardlab.boards import Boards
+from rewardlab.api.faults import at, game_faults
+from rewardlab.api.luck import luck
+from rewardlab.boards import Boards, measure_held_out
 from rewardlab.errors import RewardlabError
 from rewardlab.files import write_json
-from rewardlab.recipe import Lab
-from rewardlab.recipe.validation import at
+from rewardlab.models.loading import device, dtype_of
+from rewardlab.models.model import LanguageModel
+from rewardlab.recipe import BaseLab
+from rewardlab.results import Evaluation
+from rewardlab.rollout import Policy, contest, shown_blank
 from rewardlab.runlog import RunFolder, RunLog
-from rewardlab.runlog.folder import SUMMARY_FORMAT
+from rewardlab.runlog.folder import SUMMARY_FORMAT, portable
 from rewardlab.scoring import action_rewards, separates
 from rewardlab.terminal import note, progress
 from rewardlab.training.feed import Feed
-from rewardlab.training.held_out import evaluate
-from rewardlab.training.loading import device, dtype_of
-from rewardlab.training.monitor import Monitor
-from rewardlab.training.policy import Policy
 from rewardlab.training.processes import on_main, process_count
+from rewardlab.training.recorder import Recorder
 from rewardlab.training.trainer import make_trainer
 from rewardlab.training.warmup import warm_up
 
 _STACK = ("rewardlab", "torch", "transformers", "trl", "peft", "accelerate", "bitsandbytes")
 
 
-def train(lab: Lab, boards: Boards, folder: RunFolder, *, resume: bool) -> dict[str, Any]:
+def train(lab: BaseLab, boards: Boards, folder: RunFolder, *, resume: bool) -> dict[str, Any]:
     started, recipe = time.monotonic(), lab.recipe
     with at(recipe.name):
         # Ahead of the model, so that a faulty reward is found before the download.
-        raw = action_rewards(lab, [(sample.state, sample.seed) for sample in boards.test])
-        move_terms = [label for label, varies in zip(lab.labels, separates(raw).T, strict=True) if varies.any()]
-        policy = Policy.load(lab, views=(sample.view for sample in boards.train + boards.test))
-    path = f"stock path, as {policy.stock_reason}" if policy.stock_reason else "shared path"
-    note(f"Training {recipe.model.name} on {device()} in {_dtype_name(lab)}, on the {path}.")
+        raw = action_rewards(lab, [sample.board for sample in boards.test])
+        separating = separates(raw, recipe.train)
+        move_terms = [label for term, label in enumerate(lab.labels) if separating[:, term].any()]
+        model = LanguageModel.load(lab, views=(sample.view for sample in boards.train + boards.test))
+    path = f"stock path, as {model.stock_reason}" if model.stock_reason else "shared path"
+    cuts = f" ({', '.join(recipe.model.cuts)})" if recipe.model.cuts else ""
+    note(f"Training {recipe.model.name}{cuts} on {device()} in {_dtype_name(lab)}, on the {path}.")
     checkpoint = on_main(lambda: _begin(lab, move_terms, folder, resume))
 
     def measure(name: str, label: str) -> None:
-        result = evaluate(policy, boards.test, label, blank=name == "blank")
+        policy = model.policy(luck(recipe.seed, "held out"))
+        result = measure_held_out(lab, shown_blank(lab.game, policy) if name == "blank" else policy, boards.test, label)
         with folder.writing(), RunLog(folder.log_file) as log:
             log.set_fact(name, result)
 
     try:
-        if checkpoint is None:
-            on_main(lambda: measure("before", "before"))
-        if checkpoint is None and recipe.train.warmup.steps and not policy.codec.choice:
-            warm_up(policy, boards.train)
-            on_main(lambda: measure("after_warmup", "after the warm-up"))
-        warnings = _grpo(policy, boards, folder, checkpoint)
-        on_main(lambda: _save_adapter(policy, folder))
-        on_main(lambda: measure("after", "after"))
-        on_main(lambda: measure("blank", "blank"))
+        with game_faults():
+            if checkpoint is None:
+                on_main(lambda: measure("before", "before"))
+            if checkpoint is None and recipe.train.warmup.steps and not model.codec.choice:
+                warm_up(model, boards.train)
+                on_main(lambda: measure("after_warmup", "after the warm-up"))
+            warnings = _grpo(model, boards, folder, checkpoint)
+            on_main(lambda: _save_adapter(model, folder))
+            on_main(lambda: measure("after", "after"))
+            on_main(lambda: measure("blank", "blank"))
+            games = on_main(lambda: _full_games(model)) if recipe.eval.games else None
     except (KeyboardInterrupt, RewardlabError) as error:
         kind, cause = (type(error), error) if isinstance(error, RewardlabError) else (RewardlabError, "interrupted.")
         raise kind(f"{cause}\nTo go on, repeat the command with --out {folder.path} --resume.") from error
     facts = {
+        "games": games,
+        "model_cuts": recipe.model.cuts,
         "resumed_from": checkpoint,
         "steps": recipe.train.steps,
         "response": recipe.train.response,
-        "path": "stock" if policy.stock_reason else "shared",
+        "path": "stock" if model.stock_reason else "shared",
         "warnings": warnings,
         "seconds": round(time.monotonic() - started),
     }
     return on_main(lambda: _summarise(folder, facts))
 
 
-def _begin(lab: Lab, move_terms: list[str], folder: RunFolder, resume: bool) -> int | None:
+def _begin(lab: BaseLab, move_terms: list[str], folder: RunFolder, resume: bool) -> int | None:
     """Make the folder ready to train from its last whole checkpoint, and return that step."""
     checkpoint = folder.last_checkpoint()
     if checkpoint:
@@ -80,7 +90,7 @@ def _begin(lab: Lab, move_terms: list[str], folder: RunFolder, resume: bool) -> 
     with folder.writing(), folder.start(lab.recipe) as log:
         folder.summary_file.unlink(missing_ok=True)
         log.drop_after(checkpoint or 0)
-        log.set_fact("recipe", lab.recipe.to_data() | {"plugins": [path.name for path in lab.recipe.plugins]})
+        log.set_fact("recipe", portable(lab.recipe)[0])
         log.set_fact("actions", list(lab.game.actions))
         log.set_fact("move_terms", move_terms)
         log.set_fact("processes", process_count())
@@ -99,26 +109,39 @@ class _OnStep(TrainerCallback):  # type: ignore[misc]
         self._action()
 
 
-def _grpo(policy: Policy, boards: Boards, folder: RunFolder, checkpoint: int | None) -> list[str]:
-    monitor = Monitor()
+def _grpo(model: LanguageModel, boards: Boards, folder: RunFolder, checkpoint: int | None) -> list[str]:
+    feed, recorder = Feed(model, boards, folder), Recorder(folder)
+    trainer = make_trainer(model, feed, folder, recorder)
+    if checkpoint:
+        feed.restore(folder.checkpoint(checkpoint))
 
-    def record(rows: list[dict[str, Any]]) -> None:
-        with folder.writing(), RunLog(folder.log_file) as log:
-            log.add(rows)
-        monitor.add(rows)
+    def status() -> str:
+        score = feed.pool.recent_score if feed.pool else None
+        return ("" if score is None else f"recent games {score:,.0f} | ") + recorder.monitor.status()
 
-    trainer = make_trainer(policy, Feed(policy, boards, folder), folder, record)
-    with progress("Training", policy.train.steps, checkpoint or 0) as advance:
-        trainer.add_callback(_OnStep(lambda: advance(status=monitor.status())))
-        trainer.train(resume_from_checkpoint=str(folder.checkpoint(checkpoint)) if checkpoint else None)
-    monitor.check()
-    return list(monitor.warnings.values())
+    with progress("Training", model.train.steps, checkpoint or 0) as advance:
+        trainer.add_callback(_OnStep(lambda: advance(status=status())))
+        try:
+            trainer.train(resume_from_checkpoint=str(folder.checkpoint(checkpoint)) if checkpoint else None)
+        finally:
+            recorder.flush()
+    recorder.monitor.check()
+    return list(recorder.monitor.warnings.values())
 
 
-def _save_adapter(policy: Policy, folder: RunFolder) -> None:
+def _save_adapter(model: LanguageModel, folder: RunFolder) -> None:
     with folder.writing():
-        policy.model.save_pretrained(folder.adapter, selected_adapters=["default"])
-        policy.codec.processor.save_pretrained(folder.adapter)  # It holds the image size that was trained on.
+        model.network.save_pretrained(folder.adapter, selected_adapters=["default"])
+        model.codec.processor.save_pretrained(folder.adapter)  # It holds the image size that was trained on.
+        if model.calibration:
+            model.calibration.save(folder.adapter)
+
+
+def _full_games(model: LanguageModel) -> Evaluation:
+    lab, settings = model.lab, model.lab.recipe.eval
+    trained = partial(model.policy, luck(lab.recipe.seed, "play"), greedy=settings.greedy)
+    entrants: dict[str, Callable[[], Policy]] = {"trained": trained, "blank": lambda: shown_blank(lab.game, trained())}
+    return contest(lab, entrants, settings.games, greedy=settings.greedy, illegal=settings.illegal)
 
 
 def _summarise(folder: RunFolder, facts: dict[str, Any]) -> dict[str, Any]:
@@ -135,6 +158,6 @@ def _summarise(folder: RunFolder, facts: dict[str, Any]) -> dict[str, Any]:
     return summary
 
 
-def _dtype_name(lab: Lab) -> str:
+def _dtype_name(lab: BaseLab) -> str:
     model = lab.recipe.model
     return str(dtype_of(model)).removeprefix("torch.") + (" with 4-bit weights" if model.load_in_4bit else "")

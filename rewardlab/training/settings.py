@@ -10,10 +10,12 @@ from transformers.integrations import get_available_reporting_integrations
 from trl import GRPOConfig
 
 from rewardlab.errors import UserError, describe, did_you_mean, excerpt
+from rewardlab.models.loading import dtype_of
+from rewardlab.models.support import stock_only_settings
 from rewardlab.recipe import Recipe
-from rewardlab.training.loading import dtype_of
+from rewardlab.scoring import weights_at
+from rewardlab.training.batching import Batching
 from rewardlab.training.processes import process_count
-from rewardlab.training.schedule import Schedule
 
 # What the run decides itself, and where a user can say it instead.
 _MANAGED = {
@@ -32,44 +34,25 @@ _MANAGED = {
     **dict.fromkeys(("eval_strategy", "do_eval"), "data.test"),
     **dict.fromkeys(("deepspeed", "fsdp"), "plain `accelerate launch`"),
 }
-# Settings that only TRL's own generation and forward pass honour.
-_STOCK_ONLY = (
-    "use_vllm",
-    "use_transformers_continuous_batching",
-    "generation_kwargs",
-    "cache_implementation",
-    "min_p",
-    "repetition_penalty",
-    "cast_lm_head_to_fp32",
-    "use_liger_kernel",
-)
 # GRPOConfig takes any text for these, and fails only in mid-training.
 _CHOICES = {"importance_sampling_level": ("token", "sequence"), "vllm_mode": ("server", "colocate")}
-
-
-def stock_only_settings(recipe: Recipe) -> list[str]:
-    return _changed(recipe, _STOCK_ONLY)
-
-
-def _changed(recipe: Recipe, keys: tuple[str, ...]) -> list[str]:
-    defaults = {field.name: field.default for field in fields(GRPOConfig)}
-    return [key for key in keys if recipe.train.trl.get(key, defaults[key]) != defaults[key]]
 
 
 def trl_config(recipe: Recipe, output: Path) -> Any:
     train, gpu = recipe.train, torch.cuda.is_available()
     known = {field.name for field in fields(GRPOConfig) if field.init}
     passed = {key: _checked(key, value, known) for key, value in train.trl.items()}
-    if train.response == "choice" and (keys := _changed(recipe, (*_STOCK_ONLY, "mask_truncated_completions"))):
+    keys = stock_only_settings(recipe) + ["mask_truncated_completions"] * bool(passed.get("mask_truncated_completions"))
+    if train.response == "choice" and keys:
         raise UserError(f"train.trl.{keys[0]}: it needs generated replies. Set train.response=think.")
     settings = {key: value for key, value in train if key in known} | {
         "output_dir": str(output),
         "seed": recipe.seed,
         "max_steps": train.steps,
-        "save_steps": Schedule(train, process_count()).save_every,
+        "save_steps": Batching(train, process_count()).save_every,
         "per_device_train_batch_size": train.batch_size,
         "max_completion_length": 1 if train.response == "choice" else train.max_completion_length,
-        "reward_weights": [term.weight for term in recipe.rewards.values()],
+        "reward_weights": weights_at(recipe, 0).tolist(),
         "shuffle_dataset": False,
         "use_cpu": not gpu,
         "bf16": gpu and dtype_of(recipe.model) == torch.bfloat16,

@@ -17,107 +17,114 @@ from trl import GRPOTrainer
 from trl.trainer.utils import split_tensor_dict
 
 from rewardlab.api.luck import luck
+from rewardlab.models.model import BOARDS_A_BATCH, LanguageModel
+from rewardlab.parallel import chunked
 from rewardlab.prompts import View
-from rewardlab.runlog import RunFolder, move_row
-from rewardlab.scoring import Scored, score
+from rewardlab.rollout import Answer
+from rewardlab.runlog import RunFolder
+from rewardlab.scoring import weights_at
+from rewardlab.scoring.advantages import progress_at
+from rewardlab.training.batching import Batching
 from rewardlab.training.feed import Feed
-from rewardlab.training.policy import Policy, seed_sampling
-from rewardlab.training.processes import process_count
-from rewardlab.training.schedule import Schedule
+from rewardlab.training.generation import Drawn, ScoredBatch, score_generation
+from rewardlab.training.processes import on_main, process_count
+from rewardlab.training.recorder import Recorder
 from rewardlab.training.settings import trl_config
 
 Row = dict[str, Any]
-Recorder = Callable[[list[Row]], None]
 
 
-def make_trainer(policy: Policy, feed: Feed, folder: RunFolder, record: Recorder) -> "StockTrainer":
-    """`record` gets the log rows of each generation batch, from all processes, in the main one."""
-    if policy.codec.choice:
-        return ChoiceTrainer(policy, feed, folder, record)
-    return (StockTrainer if policy.stock_reason else SharedTrainer)(policy, feed, folder, record)
+def make_trainer(model: LanguageModel, feed: Feed, folder: RunFolder, recorder: Recorder) -> "StockTrainer":
+    """In the main process, `recorder` gets the log rows of each generation batch, from all processes."""
+    if model.codec.choice:
+        return ChoiceTrainer(model, feed, folder, recorder)
+    return (StockTrainer if model.stock_reason else SharedTrainer)(model, feed, folder, recorder)
 
 
 class StockTrainer(GRPOTrainer):  # type: ignore[misc]
     """TRL's own generation and forward pass, on the recipe's boards and rewards."""
 
-    def __init__(self, policy: Policy, feed: Feed, folder: RunFolder, record: Recorder) -> None:
-        self.policy, self.lab = policy, policy.codec.lab
-        self.feed, self.folder, self.record = feed, folder, record
-        self.schedule = Schedule(self.lab.recipe.train, process_count())
-        self.scored: list[Scored] = []
-        self.lengths: list[int] = []
-        groups = self.schedule.groups_in(self.lab.recipe.train.steps)
+    scored: ScoredBatch
+
+    def __init__(self, model: LanguageModel, feed: Feed, folder: RunFolder, recorder: Recorder) -> None:
+        self.language_model, self.codec, self.lab = model, model.codec, model.lab
+        self.feed, self.folder, self.recorder = feed, folder, recorder
+        self.batching = Batching(self.lab.recipe.train, process_count())
         placeholder = [{"role": "user", "content": ""}]  # Tells TRL that the prompts are conversations.
         config = trl_config(self.lab.recipe, folder.checkpoints)
         config._n_gpu = min(config.n_gpu, 1)  # A process that sees several GPUs uses one, as TRL refuses DataParallel.
         super().__init__(
-            model=policy.model,
-            processing_class=policy.codec.processor,
+            model=model.network,
+            processing_class=self.codec.processor,
             reward_funcs=[self._reward_function(term) for term in range(len(self.lab.labels))],
             args=config,
-            train_dataset=Dataset.from_dict({"group": range(groups), "prompt": [placeholder] * groups}),
+            train_dataset=Dataset.from_dict({"prompt": [placeholder]}),
         )
+        self.train_dataset = range(self.batching.groups_in(self.lab.recipe.train.steps))
         self.remove_callback(PrinterCallback)
 
     def _send_telemetry(self) -> None:
         """Send nothing, even if the Hub's client was imported before its switch was set."""
 
-    def _reward_function(self, term: int) -> Callable[..., list[float | None]]:
-        def reward(**_: object) -> list[float | None]:
-            return [scored.raw[term] for scored in self.scored]
+    def _reward_function(self, term: int) -> Callable[..., list[float]]:
+        def reward(**_: object) -> list[float]:
+            return list(self.scored.raw[self._own_rows, term].tolist())
 
         reward.__name__ = self.lab.labels[term]
         return reward
 
     def _prompt(self, group: int, view: View) -> Any:
-        return self.policy.codec.chat(self.policy.codec.picture(view))
+        return self.codec.chat(self.codec.picture(view))
 
-    def _generate_and_score_completions(self, inputs: list[Row]) -> Row:
-        groups = [row["group"] for row in inputs]
-        step = self.state.global_step
-        self.samples = {group: self.feed.sample(group, step) for group in groups}
-        prompts = {group: self._prompt(group, sample.view) for group, sample in self.samples.items()}
+    def _generate_and_score_completions(self, groups: list[int]) -> Row:
+        step, size = self.state.global_step, self.batching.groups_per_generation
+        process, first = self.accelerator.process_index, groups[0] - groups[0] % size
+        self._own_rows = slice(process * len(groups), (process + 1) * len(groups))
+        self.samples = {group: self.feed.sample(group, step) for group in range(first, first + size)}
+        prompts = {group: self._prompt(group, self.samples[group].view) for group in dict.fromkeys(groups)}
         # Seeded by the batch, so that a resumed run draws what an unbroken one did.
-        seed_sampling(luck(self.lab.recipe.seed, "sampling", groups[0], self.accelerator.process_index))
+        torch.manual_seed(luck(self.lab.recipe.seed, "sampling", groups[0], process))
         batch: Row = super()._generate_and_score_completions([{"group": g, "prompt": prompts[g]} for g in groups])
-        details = zip(groups, self.scored, self.lengths, batch["advantages"].tolist(), strict=True)
-        rows = [
-            move_row(self.lab, scored)
-            | {"step": step + 1, "group_id": group, "level": self.samples[group].level}
-            | {"tokens": length, "advantage": advantage}
-            for group, scored, length, advantage in details
-        ]
-        rows = gather_object(rows)
+        advantages = gather_object(batch["advantages"].tolist())
         if self.accelerator.is_main_process:
-            self.record(rows)
+            rows = zip(self.scored.rows, advantages, strict=True)
+            self.recorder.add([row | {"step": step + 1, "advantage": advantage} for row, advantage in rows])
+        self.feed.answered(self.scored.answers)
         return batch
 
     def _calculate_rewards(self, inputs: list[Row], prompts: Any, completions: Any, tokens: list[list[int]]) -> Any:
         # From the tokens, since TRL's `completions` can lack tags that the template or tokenizer took.
-        self.lengths = [len(reply) for reply in tokens]
-        self.scored = [
-            score(
-                self.lab,
-                self.samples[row["group"]].state,
-                self.policy.codec.decode(reply),
-                self.feed.luck(row["group"]),
-            )
-            for row, reply in zip(inputs, tokens, strict=True)
-        ]
+        own = list(map(Drawn, (row["group"] for row in inputs), tokens, self._answers(tokens)))
+        # A group can span processes, so one of them scores the whole batch.
+        drawn, progress = gather_object(own), progress_at(self.state.global_step, self.lab.recipe.train.steps)
+        trainer = {"trainer_state": self.state, "log_metric": self._log_metric}
+        self.scored = on_main(lambda: score_generation(self.codec, self.feed, self.samples, drawn, progress, trainer))
+        for column, values in self.scored.extras.items():
+            self._log_completion_extra(column, values[self._own_rows])
+        self.reward_weights = torch.tensor(weights_at(self.lab.recipe, progress), dtype=torch.float32)
         return super()._calculate_rewards(inputs, prompts, completions, tokens)
 
+    def _answers(self, tokens: list[list[int]]) -> Sequence[Answer | None]:
+        """For each reply, the model's own choice on that board, where it knows more than the reply says."""
+        return [None] * len(tokens)
+
     def _save_checkpoint(self, model: Any, trial: Any) -> None:
-        if self.state.global_step % self.schedule.steps_per_cycle:
+        if self.state.global_step % self.batching.steps_per_cycle:
             return  # The last step, inside a generation batch: there is no resuming from here.
+        self.recorder.flush()
         with self.folder.writing():
             super()._save_checkpoint(model, trial)
             self.accelerator.wait_for_everyone()
             if self.accelerator.is_main_process:
+                checkpoint = self.folder.checkpoint(self.state.global_step)
+                self.feed.save(checkpoint)
+                if self.language_model.calibration:
+                    self.language_model.calibration.save(checkpoint)
                 self.folder.keep_checkpoint(self.state.global_step)
 
 
 class SharedTrainer(StockTrainer):
-    """Generation and log-probabilities through the policy. To TRL, a prompt is its group's number."""
+    """Generation and log-probabilities through the shared path. To TRL, a prompt is its group's number."""
 
     _step: int
 
@@ -134,11 +141,11 @@ class SharedTrainer(StockTrainer):
         return self._sample(self._views([ids[0] for ids in prompt_ids])), None, None
 
     def _sample(self, views: list[View]) -> list[list[int]]:
-        return self.policy.generate(views)
+        return self.language_model.generate(views)
 
     def _prepare_inputs(self, generation_batch: Any) -> Any:
         """As in TRL, but without the shuffle that would scatter a group over the passes."""
-        if self._step % self.schedule.passes_per_cycle == 0:
+        if self._step % self.batching.passes_per_cycle == 0:
             batch = self._generate_and_score_completions(generation_batch)
             self._buffered_inputs = split_tensor_dict(batch, self.args.steps_per_generation)
         return self._buffered_inputs[self._step % self.args.steps_per_generation]
@@ -167,7 +174,7 @@ class SharedTrainer(StockTrainer):
         return log_probs, entropies, None
 
     def _log_probs(self, model: Any, views: list[View], replies: list[list[int]]) -> tuple[Tensor, Tensor]:
-        return self.policy.token_log_probs(model, views, replies)
+        return self.language_model.token_log_probs(model, views, replies)
 
 
 class ChoiceTrainer(SharedTrainer):
@@ -176,19 +183,26 @@ class ChoiceTrainer(SharedTrainer):
     _sampled_from: Tensor | None = None
 
     def _sample(self, views: list[View]) -> list[list[int]]:
+        model = self.language_model
         if self.args.steps_per_generation == 1:
             # The next pass trains on these very rows with these very weights, so it can reuse the graph.
-            self._sampled_from = self.policy.action_log_probs(self.model_wrapped, views)
-            odds = self._sampled_from.detach().exp()
+            self._sampled_from = log_probs = model.action_log_probs(self.model_wrapped, views)
         else:
-            odds = self.policy.action_probabilities(views)
-        return [[self.policy.codec.action_tokens[pick]] for pick in torch.multinomial(odds, 1)[:, 0].tolist()]
+            with model.inference():
+                batches = chunked(views, BOARDS_A_BATCH * self.num_generations)
+                log_probs = torch.cat([model.action_log_probs(model.network, batch) for batch in batches])
+        self._probabilities = log_probs.detach().exp()
+        return [[self.codec.action_tokens[pick]] for pick in torch.multinomial(self._probabilities, 1)[:, 0].tolist()]
+
+    def _answers(self, tokens: list[list[int]]) -> Sequence[Answer | None]:
+        likeliest, actions = self._probabilities.argmax(1).tolist(), self.lab.game.actions
+        return [Answer(actions[a], None, row) for a, row in zip(likeliest, self._probabilities.tolist(), strict=True)]
 
     def _log_probs(self, model: Any, views: list[View], replies: list[list[int]]) -> tuple[Tensor, Tensor]:
         # TRL takes old and reference log-probabilities without gradients, and those need their own pass.
         if self._sampled_from is not None and torch.is_grad_enabled():
             table, self._sampled_from = self._sampled_from, None
         else:
-            table = self.policy.action_log_probs(model, views)
-        picks = [self.policy.codec.action_tokens.index(reply[0]) for reply in replies]
+            table = self.language_model.action_log_probs(model, views)
+        picks = [self.codec.action_tokens.index(reply[0]) for reply in replies]
         return table[range(len(picks)), picks][:, None], -(table.exp() * table).sum(1, keepdim=True)

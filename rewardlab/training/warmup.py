@@ -8,8 +8,8 @@ import torch
 from rewardlab.api.luck import luck
 from rewardlab.api.replies import reply_for
 from rewardlab.boards import Sample
+from rewardlab.models.model import LanguageModel
 from rewardlab.terminal import progress
-from rewardlab.training.policy import Policy
 
 THOUGHTS = ("I look at the board.", "I compare the moves.", "I pick the best move.")
 REPLIES_A_BOARD = 4
@@ -19,10 +19,10 @@ def example_replies(actions: Sequence[str], count: int, rng: random.Random) -> l
     return [reply_for(rng.choice(actions), rng.choice(THOUGHTS)) for _ in range(count)]
 
 
-def warm_up(policy: Policy, boards: Sequence[Sample]) -> None:
-    lab, settings = policy.codec.lab, policy.train.warmup
+def warm_up(model: LanguageModel, boards: Sequence[Sample]) -> None:
+    lab, settings = model.lab, model.train.warmup
     rng = random.Random(luck(lab.recipe.seed, "warm-up"))
-    weights = [weight for weight in policy.model.parameters() if weight.requires_grad]
+    weights = [weight for weight in model.network.parameters() if weight.requires_grad]
     optimizer = torch.optim.AdamW(weights, settings.learning_rate, betas=(0.9, 0.95), weight_decay=0)
     # The rate falls to zero, so that the last few random answers leave no favourite action.
     decay = torch.optim.lr_scheduler.LinearLR(optimizer, 1, 0, settings.steps)
@@ -30,8 +30,8 @@ def warm_up(policy: Policy, boards: Sequence[Sample]) -> None:
         for _ in range(settings.steps):
             for sample in rng.choices(boards, k=settings.batch_size):  # One at a time, to bound memory.
                 texts = example_replies(lab.game.actions, REPLIES_A_BOARD, rng)
-                replies = [policy.codec.reply_tokens(text) for text in texts]
-                log_probs, _ = policy.token_log_probs(policy.model, [sample.view] * len(replies), replies)
+                replies = [model.codec.reply_tokens(text) for text in texts]
+                log_probs, _ = model.token_log_probs(model.network, [sample.view] * len(replies), replies)
                 loss = -log_probs.sum() / sum(map(len, replies))
                 torch.autograd.backward(loss / settings.batch_size)
             torch.nn.utils.clip_grad_norm_(weights, 1.0)

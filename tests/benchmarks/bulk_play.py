@@ -13,8 +13,8 @@ from pgx.experimental import auto_reset
 
 from rewardlab.boards import make_boards
 from rewardlab.parallel import chunked, each
-from rewardlab.play import game_seeds
 from rewardlab.recipe import build, load_recipe
+from rewardlab.rollout import game_seeds
 
 STEPS = 200
 

@@ -25,22 +25,25 @@ SETTINGS = [
 
 def trainer_for(side, lab, folder):
     from rewardlab.boards import make_boards
+    from rewardlab.models.model import LanguageModel
     from rewardlab.runlog import RunFolder
     from rewardlab.training.feed import Feed
-    from rewardlab.training.policy import Policy
+    from rewardlab.training.recorder import Recorder
     from rewardlab.training.settings import trl_config
     from rewardlab.training.trainer import make_trainer
 
-    policy = Policy.load(lab)
+    model = LanguageModel.load(lab)
     if side == "rewardlab":
-        return make_trainer(policy, Feed(policy, make_boards(lab), RunFolder(folder)), RunFolder(folder), list)
+        return make_trainer(
+            model, Feed(model, make_boards(lab), RunFolder(folder)), RunFolder(folder), Recorder(RunFolder(folder))
+        )
     from trl import GRPOTrainer
 
     from rewardlab.adapters import trl
 
     return GRPOTrainer(
-        model=policy.model,
-        processing_class=policy.codec.processor,
+        model=model.network,
+        processing_class=model.codec.processor,
         reward_funcs=trl.reward_functions(lab.recipe),
         train_dataset=trl.dataset(lab.recipe),
         args=trl_config(lab.recipe, folder),
@@ -62,7 +65,8 @@ def measure(side, overrides):
             seconds.append(time.perf_counter() - self.start)
 
     seconds = []
-    lab = build(load_recipe("density_max", [*SETTINGS, f"train.steps={6 if side == 'rewardlab' else 3}", *overrides]))
+    own = "train.steps=6" if side == "rewardlab" else "train={steps: 3, share_work: false}"  # PEFT's own layers.
+    lab = build(load_recipe("density_max", [*SETTINGS, own, *overrides]))
     with tempfile.TemporaryDirectory() as folder:
         trainer = trainer_for(side, lab, Path(folder))
         trainer.add_callback(Clock())

@@ -1,18 +1,22 @@
 """The shared path against TRL's own GRPOTrainer."""
 
+from dataclasses import replace
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 import torch
 from datasets import Dataset
-from trl import GRPOTrainer
+from trl import GRPOConfig, GRPOTrainer
 
 from helpers import lab_of, plugin_file
 from rewardlab.boards import make_boards
+from rewardlab.models import shared
+from rewardlab.models.model import LanguageModel
+from rewardlab.models.support import STOCK_ONLY
 from rewardlab.runlog import RunFolder
-from rewardlab.scoring import advantages, score
-from rewardlab.training import shared
+from rewardlab.scoring import Group, advantages, score, weights_at
 from rewardlab.training.feed import Feed
-from rewardlab.training.policy import Policy
 from rewardlab.training.settings import trl_config
 from rewardlab.training.trainer import make_trainer
 
@@ -30,10 +34,10 @@ REPLIES = [
 
 
 def loaded(lab):
-    """A policy whose adapter is not zero, so that both of LoRA's halves have gradients."""
-    policy = Policy.load(lab)
-    nudge(policy.model, seed=1)
-    return policy
+    """A model whose adapter is not zero, so that both of LoRA's halves have gradients."""
+    model = LanguageModel.load(lab)
+    nudge(model.network, seed=1)
+    return model
 
 
 def nudge(model, seed):
@@ -56,31 +60,35 @@ def step(trainer, rows):
 
 
 def ours(lab, folder):
-    policy = loaded(lab)
-    return make_trainer(policy, Feed(policy, make_boards(lab), RunFolder(folder)), RunFolder(folder), list)
+    model = loaded(lab)
+    return make_trainer(
+        model, Feed(model, make_boards(lab), RunFolder(folder)), RunFolder(folder), SimpleNamespace(add=list)
+    )
 
 
 def stock(lab, folder, replies):
-    policy = loaded(lab)
-    feed = Feed(policy, make_boards(lab), RunFolder(folder))
+    """TRL's trainer, on PEFT's own layers."""
+    unshared = lab.recipe.train.model_copy(update={"share_work": False})
+    model = loaded(replace(lab, recipe=lab.recipe.model_copy(update={"train": unshared})))
+    feed = Feed(model, make_boards(lab), RunFolder(folder))
     samples = [feed.sample(group, 0) for group in GROUPS]
 
     def term(index):
         def reward(completions, **_):
             cases = zip(samples, completions, GROUPS, strict=True)
-            return [score(lab, s.state, c[0]["content"], feed.luck(g)).raw[index] for s, c, g in cases]
+            return [score(lab, [Group(s.state, feed.luck(g), [c[0]["content"]])]).raw[0, index] for s, c, g in cases]
 
         return reward
 
     trainer = GRPOTrainer(
-        model=policy.model,
-        processing_class=policy.codec.processor,
+        model=model.network,
+        processing_class=model.codec.processor,
         reward_funcs=[term(index) for index in range(len(lab.labels))],
         args=trl_config(lab.recipe, folder),
         train_dataset=Dataset.from_list([{"prompt": [{"role": "user", "content": ""}]}] * 8),
     )
     trainer._generate_single_turn = lambda *_: (replies, None, None)
-    return trainer, [{"prompt": policy.codec.chat(policy.codec.picture(sample.view))} for sample in samples]
+    return trainer, [{"prompt": model.codec.chat(model.codec.picture(sample.view))} for sample in samples]
 
 
 @pytest.mark.parametrize(
@@ -93,19 +101,20 @@ def stock(lab, folder, replies):
         ("qwen", ["train.beta=0.5", "train.temperature=0.9", "train.loss_type=bnpo"]),
         ("qwen", ["train.beta=0.5", "model.freeze_tower=false"]),
         ("llama", ["train.beta=0.5"]),
+        ("smol", ["model.layers=1"]),
     ],
     ids=str,
 )
 @pytest.mark.parametrize("tree_tokens", [512, 16], ids=["one tree", "a tree a board"])
 def test_loss_and_gradients_equal_stock(quick, tmp_path, monkeypatch, model, extra, tree_tokens):
     monkeypatch.setattr(shared, "TREE_TOKENS", tree_tokens)
-    monkeypatch.setattr("rewardlab.training.policy.LOGITS_A_PIECE", tree_tokens * 2**13)
+    monkeypatch.setattr("rewardlab.models.model.LOGITS_A_PIECE", tree_tokens * 2**13)
     lab = lab_of(*quick(model, "think"), "train.max_completion_length=64", *extra)
     trainer = ours(lab, tmp_path)
-    assert trainer.policy.stock_reason is None
-    replies = [trainer.policy.codec.reply_tokens(reply) for reply in REPLIES]
+    assert trainer.language_model.stock_reason is None
+    replies = [trainer.language_model.codec.reply_tokens(reply) for reply in REPLIES]
     trainer._sample = lambda views: replies
-    _, loss, gradients = step(trainer, [{"group": group} for group in GROUPS])
+    _, loss, gradients = step(trainer, GROUPS)
     _, stock_loss, stock_gradients = step(*stock(lab, tmp_path, replies))
 
     assert loss == pytest.approx(stock_loss, abs=1e-5)
@@ -129,30 +138,32 @@ def test_advantages_equal_trls(quick, tmp_path, scaling, rewards):
     sometimes = plugin_file(tmp_path, "return len(turn.completion) / 7 if 'left' not in turn.completion else None")
     lab = lab_of(*quick("llama", "think"), *sometimes, f"rewards={rewards}", f"train.{scaling}")
     trainer = ours(lab, tmp_path)
-    trainer._sample = lambda views: [trainer.policy.codec.reply_tokens(reply) for reply in REPLIES]
-    batch, _, _ = step(trainer, [{"group": group} for group in GROUPS])
-    raw = np.array([scored.raw for scored in trainer.scored], float).reshape(2, 4, -1)
+    trainer._sample = lambda views: [trainer.language_model.codec.reply_tokens(reply) for reply in REPLIES]
+    batch, _, _ = step(trainer, GROUPS)
+    raw = trainer.scored.raw.reshape(2, 4, -1)
     assert np.isnan(raw).any()
-    assert advantages(raw, lab.weights, lab.recipe.train).ravel() == pytest.approx(batch["advantages"], abs=1e-5)
+    assert advantages(raw, weights_at(lab.recipe, 0), lab.recipe.train).ravel() == pytest.approx(
+        batch["advantages"], abs=1e-5
+    )
 
 
 @pytest.mark.parametrize("model", ["smol", "qwen", "llama"])
 def test_generation_equals_the_models_own(quick, model):
     """Under the text renderer, prompts differ in length too."""
-    policies = [loaded(lab_of(*quick(model, "think"), f"train.share_work={share}")) for share in (True, False)]
-    views = [sample.view for sample in make_boards(policies[0].codec.lab).train[:5]]
-    replies = [policy.generate([*views, views[0]], greedy=True) for policy in policies]
+    models = [loaded(lab_of(*quick(model, "think"), f"train.share_work={share}")) for share in (True, False)]
+    views = [sample.view for sample in make_boards(models[0].codec.lab).train[:5]]
+    replies = [model.generate([*views, views[0]], greedy=True) for model in models]
     assert replies[0] == replies[1]
     assert len(replies[0][0]) == 6
 
 
 def test_sampled_replies_follow_the_trained_distribution(quick):
-    policy = loaded(lab_of(*quick("qwen", "think"), "train={max_completion_length: 3, temperature: 0.08}"))
-    view = make_boards(policy.codec.lab).train[0].view
+    model = loaded(lab_of(*quick("qwen", "think"), "train={max_completion_length: 3, temperature: 0.08}"))
+    view = make_boards(model.lab).train[0].view
     torch.manual_seed(0)
-    replies = [tuple(reply) for reply in policy.generate([view] * 4000)]
+    replies = [tuple(reply) for reply in model.generate([view] * 4000)]
     common = sorted(set(replies), key=replies.count)[-4:]
-    log_probs, _ = policy.token_log_probs(policy.model, [view] * len(common), common)
+    log_probs, _ = model.token_log_probs(model.network, [view] * len(common), common)
     assert len(common) == 4
     assert [replies.count(reply) / 4000 for reply in common] == pytest.approx(log_probs.sum(1).exp().tolist(), abs=0.03)
 
@@ -160,7 +171,7 @@ def test_sampled_replies_follow_the_trained_distribution(quick):
 @pytest.mark.parametrize("beta", [0, 0.5])
 def test_choice_trains_on_the_distribution_it_sampled_from(quick, tmp_path, beta):
     """Reusing the sampling pass gives the gradients of a fresh pass through the model's own forward."""
-    rows = [{"group": group} for group in GROUPS]
+    rows = GROUPS
     reusing = ours(lab_of(*quick("qwen"), f"train.beta={beta}", "train.temperature=0.7"), tmp_path)
     passes = []
     reusing.model.get_decoder().register_forward_hook(lambda *_: passes.append(1))
@@ -169,7 +180,34 @@ def test_choice_trains_on_the_distribution_it_sampled_from(quick, tmp_path, beta
 
     plain = ours(lab_of(*quick("qwen"), f"train.beta={beta}", "train={temperature: 0.7, share_work: false}"), tmp_path)
     plain._sample = lambda views: batch["completion_ids"].tolist()
+    plain._probabilities = reusing._probabilities
     _, plain_loss, plain_gradients = step(plain, rows)
     assert loss == pytest.approx(plain_loss, abs=1e-5)
     for name, expected in plain_gradients.items():
         assert (gradients[name] - expected).norm() < 1e-3 * expected.norm(), name
+
+
+@pytest.mark.parametrize("legal_only", [False, True])
+def test_choice_gives_the_gradient_of_grpo_written_out_on_the_stock_model(quick, tmp_path, legal_only):
+    overrides = [*quick(), f"train={{legal_only: {legal_only}, temperature: 0.7}}", "rewards={board_shape: null}"]
+    trainer = ours(lab_of(*overrides), tmp_path)
+    batch, _, gradients = step(trainer, GROUPS)
+
+    stock_model = loaded(lab := lab_of(*overrides, "train.share_work=false"))
+    network, codec, objective = stock_model.network, stock_model.codec, 0
+    nudge(network, seed=2)
+    for group, [token], advantage in zip(GROUPS, batch["completion_ids"].tolist(), batch["advantages"], strict=True):
+        sample = trainer.samples[group]
+        actions = lab.game.legal(sample.state) if legal_only else lab.game.actions
+        tokens = [codec.tokenizer.encode(action, add_special_tokens=False)[0] for action in actions]
+        log_probs = (network(**codec.encode([codec.picture(sample.view)])).logits[0, -1, tokens] / 0.7).log_softmax(0)
+        objective += advantage * log_probs[tokens.index(token)] - 0.3 * (log_probs.exp() * log_probs).sum()
+    (-objective / len(GROUPS)).backward()
+    assert batch["advantages"].any()
+    for name, gradient in gradients.items():
+        expected = network.get_parameter(name).grad
+        assert (gradient - expected).norm() < 1e-3 * expected.norm(), name
+
+
+def test_the_settings_that_need_the_stock_path_have_trls_defaults():
+    assert {key: GRPOConfig.__dataclass_fields__[key].default for key in STOCK_ONLY} == STOCK_ONLY

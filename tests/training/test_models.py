@@ -8,15 +8,16 @@ import pytest
 import torch
 from transformers import AutoConfig, AutoTokenizer
 
-from helpers import lab_of
+from helpers import PAIR, lab_of
 from rewardlab import UserError
 from rewardlab.api.replies import parse_action
 from rewardlab.boards import make_boards
+from rewardlab.models import loading
+from rewardlab.models.calibration import calibration_views
+from rewardlab.models.codec import Codec
+from rewardlab.models.model import LanguageModel
+from rewardlab.models.prompt_cache import PromptCache
 from rewardlab.prompts import View
-from rewardlab.training import loading
-from rewardlab.training.codec import Codec
-from rewardlab.training.policy import Policy
-from rewardlab.training.prompt_cache import PromptCache
 from rewardlab.training.warmup import example_replies
 
 
@@ -25,13 +26,17 @@ def codec_of(*overrides, source="density_max"):
     return Codec(lab, AutoConfig.from_pretrained(lab.recipe.model.name))
 
 
-def first_view(codec):
-    return View(codec.lab.game.initial(0), 0)
+def first_picture(codec):
+    return codec.picture(View(codec.lab.game.initial(0), 0))
 
 
-def tower_calls(policy):
+def probabilities(model, views):
+    return torch.tensor([answer.probabilities for answer in model.policy(0)(views)])
+
+
+def tower_calls(model):
     calls = []
-    policy.model.get_encoder("image").register_forward_hook(lambda *_: calls.append(1))
+    model.network.get_encoder("image").register_forward_hook(lambda *_: calls.append(1))
     return calls
 
 
@@ -44,8 +49,8 @@ def tower_calls(policy):
 )
 def test_the_tower_gets_adapters_only_when_unfrozen(quick, model, tower, layers):
     def trainable(frozen):
-        policy = Policy.load(lab_of(*quick(model), f"model.freeze_tower={frozen}"))
-        return [name for name, weight in policy.model.named_parameters() if weight.requires_grad]
+        loaded = LanguageModel.load(lab_of(*quick(model), f"model.freeze_tower={frozen}"))
+        return [name for name, weight in loaded.network.named_parameters() if weight.requires_grad]
 
     frozen = trainable(True)
     assert len(frozen) == 2 * 7 * 2
@@ -56,12 +61,12 @@ def test_the_tower_gets_adapters_only_when_unfrozen(quick, model, tower, layers)
 @pytest.mark.parametrize(("limit", "tokens"), [(50176, 64), (12845056, 256)])
 def test_qwen_pixel_limit(quick, limit, tokens):
     codec = codec_of(*quick("qwen"), "renderer.size=448", f"model.max_pixels={limit}")
-    assert (codec.encode([first_view(codec)])["input_ids"] == codec.config.image_token_id).sum() == tokens
+    assert (codec.encode([first_picture(codec)])["input_ids"] == codec.config.image_token_id).sum() == tokens
 
 
 def test_smolvlm_gets_one_token_a_cell(quick):
     codec = codec_of(*quick(), "renderer.size=256")
-    assert (codec.encode([first_view(codec)])["input_ids"] == codec.config.image_token_id).sum() == 16
+    assert (codec.encode([first_picture(codec)])["input_ids"] == codec.config.image_token_id).sum() == 16
 
 
 @pytest.mark.parametrize(("response", "end"), [("think", ""), ("choice", "</think><answer>")])
@@ -73,7 +78,7 @@ def test_rewards_see_tags_that_the_template_or_tokenizer_took(quick, tiny, tmp_p
     tokenizer.save_pretrained(folder)
     codec = codec_of(*quick("llama", response), f"model.name={folder}")
 
-    assert tokenizer.decode(codec.encode([first_view(codec)])["input_ids"][0]).endswith(f"assistant\n<think> {end}")
+    assert tokenizer.decode(codec.encode([first_picture(codec)])["input_ids"][0]).endswith(f"assistant\n<think> {end}")
     tokens = codec.action_tokens[:1] if end else codec.reply_tokens("<think></think><answer>up</answer>")
     assert codec.decode(tokens) == "<think> </think><answer>up</answer>"
 
@@ -84,15 +89,19 @@ def test_rewards_see_tags_that_the_template_or_tokenizer_took(quick, tiny, tmp_p
         ("smol", "train.max_prompt_length=10", "never cut"),
         ("llama", "renderer=tiles", "renderer=text"),
         ("llama", "model.lora.targets=[q_prj]", "Did you mean q_proj"),
+        ("smol", "model.layers=3", "model.layers: .* only 2"),
+        ("qwen", "model.tower_by_cell=true", "model.tower_by_cell: it suits SmolVLM"),
+        ("smol", "model={tower_by_cell: true, freeze_tower: false}", "needs model.freeze_tower"),
+        ("llama", "model.standardise=true", "model.standardise: it works on images"),
         ("smol", "game=sudoku", "train.response=think"),
         ("smol", "model.name=/no/such/model", "could not be downloaded"),
     ],
 )
 def test_refused_before_the_weights_load(quick, monkeypatch, model, override, message):
-    monkeypatch.setattr("rewardlab.training.policy.load_model", lambda *_: pytest.fail("the weights were loaded"))
+    monkeypatch.setattr("rewardlab.models.model.load_model", lambda *_: pytest.fail("the weights were loaded"))
     lab = lab_of(*quick(model), "rewards={legal_move: null}", override)
     with pytest.raises(UserError, match=message):
-        Policy.load(lab, views=[View(lab.game.initial(0), 0)])
+        LanguageModel.load(lab, views=[View(lab.game.initial(0), 0)])
 
 
 def test_a_model_that_cannot_fit_is_refused(quick, monkeypatch):
@@ -107,21 +116,21 @@ def test_a_model_that_cannot_fit_is_refused(quick, monkeypatch):
 
 @pytest.mark.parametrize(("frozen", "expected"), [(True, 3), (False, 6)])
 def test_only_a_frozen_towers_features_are_reused(quick, frozen, expected):
-    policy = Policy.load(lab_of(*quick(), f"model.freeze_tower={frozen}"))
-    views, calls = [sample.view for sample in make_boards(policy.codec.lab).train[:3]], tower_calls(policy)
+    model = LanguageModel.load(lab_of(*quick(), f"model.freeze_tower={frozen}"))
+    views, calls = [sample.view for sample in make_boards(model.lab).train[:3]], tower_calls(model)
     for _ in range(2):
-        policy.action_probabilities(views * 4)
+        probabilities(model, views * 4)
     assert len(calls) == expected
 
 
 def test_the_cache_is_bounded(quick):
-    policy = Policy.load(lab_of(*quick()))
-    views = [sample.view for sample in make_boards(policy.codec.lab).train]
-    one = policy.backend.cache[views[0]].size
-    cache, calls = PromptCache(policy.codec, policy.backend.base, limit=3 * one), tower_calls(policy)
+    model = LanguageModel.load(lab_of(*quick()))
+    views = [sample.view for sample in make_boards(model.lab).train]
+    one = model.backend.cache[views[0]].size
+    cache, calls = PromptCache(model.codec, model.backend.base, limit=3 * one), tower_calls(model)
     for view in [*views, views[-1], views[0]]:
-        assert cache[view].features is not None
-        assert cache.size <= 3 * one
+        assert cache[view].features
+        assert cache.currsize <= 3 * one
     assert len(calls) == len(views) + 1
 
 
@@ -129,12 +138,47 @@ def test_runs_can_share_features_on_disk(quick, tmp_path, monkeypatch):
     monkeypatch.setenv("REWARDLAB_FEATURE_CACHE", str(tmp_path))
     lab = lab_of(*quick())
     views = [sample.view for sample in make_boards(lab).train[:3]]
-    first = Policy.load(lab).action_probabilities(views)
+    first = probabilities(LanguageModel.load(lab), views)
     next(tmp_path.iterdir()).write_bytes(b"damaged")
-    policy = Policy.load(lab)
-    calls = tower_calls(policy)
-    assert torch.equal(policy.action_probabilities(views), first)
+    model = LanguageModel.load(lab)
+    calls = tower_calls(model)
+    assert torch.equal(probabilities(model, views), first)
     assert len(calls) == 1
+
+
+def test_a_cells_token_depends_on_its_own_pixels_and_place_and_is_computed_once(quick):
+    model = LanguageModel.load(lab_of(*quick(), "renderer.size=256", "model.tower_by_cell=true"))
+    base, cache, calls = model.backend.base, model.backend.cache, []
+    base.model.vision_model.encoder.register_forward_hook(lambda *_: calls.append(1))
+    views = [View(model.lab.game.decode([row, *PAIR[1:]]), 0) for row in ([2, 2, 4, 0], [2, 8, 4, 0])]
+    first, second = (torch.cat(cache[view].features) for view in views)
+    assert len(calls) == 17
+    assert (first != second).any(1).tolist() == [place == 1 for place in range(16)]
+    assert len(first.unique(dim=0)) == 16
+
+    # The whole tower, with each patch allowed to see only its own cell, is the same thing done the slow way.
+    cell = torch.tensor([row // 4 * 4 + column // 4 for row in range(16) for column in range(16)])
+    apart = {"attention_mask": (cell == cell[:, None])[None, None]}
+    base.model.vision_model.encoder.register_forward_pre_hook(lambda _, a, named: (a, named | apart), with_kwargs=True)
+    pixels = model.codec.encode([model.codec.picture(views[0])])["pixel_values"]
+    torch.testing.assert_close(first, base.get_image_features(pixels, return_dict=True).pooler_output[0])
+
+
+@pytest.mark.parametrize("name", ["smol", "qwen"])
+def test_a_standardised_model_reads_unit_tokens_and_starts_with_no_favourite(quick, name):
+    model = LanguageModel.load(lab_of(*quick(name), "model.standardise=true", "prompt.chat_template=false"))
+    views = calibration_views(model.lab)
+    tokens = model.calibration.standardised(model.backend.image_tokens([model.backend.cache[view] for view in views]))
+    assert (tokens.mean(0).abs().max().item(), tokens.std().item()) == pytest.approx((0, 1), abs=1e-3)
+    assert model.action_logits(model.network, views).mean(0).tolist() == pytest.approx([0] * 4, abs=1e-4)
+
+
+def test_without_the_chat_template_the_model_reads_the_board_and_the_words_alone(quick):
+    codec = codec_of(*quick(), "prompt={chat_template: false, user: 'Go {board}!'}")
+    text = codec.tokenizer.decode(codec.encode([first_picture(codec)])["input_ids"][0])
+    edge = "<fake_token_around_image>"
+    assert text == f"<|im_start|>Go {edge}<global-img>{'<image>' * 4}{edge}!"
+    assert codec.decode(codec.action_tokens[:1]) == "<think></think><answer>up</answer>"
 
 
 def test_warm_up_answers_are_uniform():

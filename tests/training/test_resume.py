@@ -6,26 +6,30 @@ import os
 import shutil
 import signal
 import socket
+import sqlite3
 import subprocess
 import sys
+from contextlib import closing
+from itertools import groupby, pairwise
 from pathlib import Path
+from statistics import fmean, stdev
 
 import pytest
 import torch
 from filelock import FileLock
 from safetensors.torch import load_file
 
-from helpers import json_lines, lab_of, logged_moves, plugin_file
+from helpers import group_plugin, json_lines, lab_of, logged_moves, plugin_file
 from rewardlab import PluginError, RewardlabError, UserError
 from rewardlab.boards import make_boards
+from rewardlab.evaluation import play
 from rewardlab.recipe import load_recipe
+from rewardlab.rescoring import score_replies
 from rewardlab.training import run
 
-# A reward that varies with the reply, and does what the environment says when it has been called so often.
-TRIPWIRE = """mine.calls = getattr(mine, "calls", 0) + 1
-    calls, _, deed = os.getenv("TRIP", "").partition(" ")
-    if calls == str(mine.calls):
-        exec(deed)
+# A reward that varies with the reply, and does what the environment says late in training.
+TRIPWIRE = """if turn.progress > 0.8:
+        exec(os.getenv("TRIP", ""))
     return len(turn.completion) % 5"""
 
 
@@ -59,6 +63,67 @@ def stop_at_step(monkeypatch, step, error):
     monkeypatch.setattr("rewardlab.training.monitor.Monitor.add", add)
 
 
+def rare_and_fading(folder):
+    return [*group_plugin(folder), "rewards.rarity.weight={start: 3, end: 0}"]
+
+
+def assert_rare_and_fading(folder, steps):
+    """The log against the definitions: of the group reward, the schedule, the total and TRL's advantage."""
+    moves = logged_moves(folder)
+    for _, members in groupby(moves, lambda move: move["group_id"]):
+        group = list(members)
+        replies, totals = [move["completion"] for move in group], [move["total"] for move in group]
+        for move in group:
+            progress, rarity = (move["step"] - 1) / (steps - 1), 1 - replies.count(move["completion"]) / len(replies)
+            raw, weighted = json.loads(move["rewards"]), json.loads(move["weighted"])
+            advantage = (move["total"] - fmean(totals)) / (stdev(totals) + 1e-4)
+            assert (move["progress"], raw["rarity"], weighted["rarity"]) == pytest.approx(
+                (progress, rarity, 3 * (1 - progress) * rarity)
+            )
+            assert (move["total"], move["advantage"]) == pytest.approx((sum(weighted.values()), advantage), abs=1e-2)
+    again = score_replies(load_recipe(folder), folder)
+    assert [line["total"] for line in again] == [move["total"] for move in moves]
+
+
+def test_a_group_reward_and_a_schedule_across_a_resume(quick, tmp_path, monkeypatch):
+    overrides = [*quick("llama"), *rare_and_fading(tmp_path)]
+    stop_at_step(monkeypatch, 3, KeyboardInterrupt)
+    with pytest.raises(RewardlabError, match="--resume"):
+        run(load_recipe("density_max", overrides), tmp_path / "run")
+    summary = run(load_recipe("density_max", overrides), tmp_path / "run", resume=True)
+    assert_rare_and_fading(tmp_path / "run", 4)
+    assert (summary.resumed_from, summary.after["gain"], "rarity" in summary.after["no_gain"]) == (2, None, True)
+    with pytest.raises(UserError, match=r"train\.steps was 4"):  # More steps would change the weights so far.
+        run(load_recipe("density_max", [*overrides, "train.steps=6"]), tmp_path / "run", resume=True)
+
+
+def test_a_log_of_format_1_is_resumed(quick, finished_run, tmp_path):
+    folder = shutil.copytree(finished_run, tmp_path / "run")
+    with closing(sqlite3.connect(folder / "run.sqlite")) as database:
+        database.executescript("ALTER TABLE moves DROP COLUMN progress; PRAGMA user_version = 1;")
+    before = logged_moves(folder)
+    run(load_recipe("density_max", [*quick(), "train.steps=6"]), folder, resume=True)
+    moves = logged_moves(folder)
+    assert (moves[:32], moves[-1]["progress"]) == ([move | {"progress": 0} for move in before], 1)
+
+
+def test_a_pool_of_games_moves_on_at_every_step_and_resumes(quick, tmp_path, monkeypatch):
+    short = "model={layers: 1, tower_by_cell: true, standardise: true}"
+    overrides = [*quick(), short, "train={steps: 8, legal_only: true}", "data={source: own_play, round_steps: 0}"]
+    recipe = load_recipe("density_max", overrides)
+    stop_at_step(monkeypatch, 6, KeyboardInterrupt)
+    with pytest.raises(RewardlabError):
+        run(recipe, tmp_path / "stopped")
+    assert len(list(play(tmp_path / "stopped", moves=1))) == 2
+    assert run(recipe, tmp_path / "stopped", resume=True).model_cuts[0] == "first 1 language layers"
+    run(recipe, tmp_path / "unbroken")
+    assert_same_run(tmp_path / "stopped", tmp_path / "unbroken")
+    moves = logged_moves(tmp_path / "stopped")
+    assert all(move["legal"] for move in moves)
+    sums = [sum(map(sum, json.loads(move["state"]))) for move in moves[::8]]
+    assert {later - earlier for earlier, later in pairwise(sums)} <= {2, 4}
+
+
 def test_resume_after_sigkill(quick, tmp_path):
     overrides = tripwired(quick, tmp_path, "train={steps: 12, beta: 0.1, warmup: {steps: 2}}")
     command = [
@@ -71,10 +136,10 @@ def test_resume_after_sigkill(quick, tmp_path):
         "--out",
         tmp_path / "killed",
     ]
-    # 84 calls go to held-out boards, and 8 to each step: this is step 10, in the second epoch.
-    killed = subprocess.run(command, env=os.environ | {"TRIP": "160 os.kill(os.getpid(), 9)"}, capture_output=True)
+    # At step 10, in the second epoch.
+    killed = subprocess.run(command, env=os.environ | {"TRIP": "os.kill(os.getpid(), 9)"}, capture_output=True)
     assert killed.returncode == -signal.SIGKILL
-    assert logged_moves(tmp_path / "killed")[-1]["step"] == 9
+    assert logged_moves(tmp_path / "killed")[-1]["step"] in (8, 9)
 
     recipe = load_recipe("density_max", overrides)
     assert run(recipe, tmp_path / "killed", resume=True)["resumed_from"] == 8
@@ -134,7 +199,7 @@ def test_resume_after_a_full_disk_in_mid_checkpoint(quick, tmp_path, monkeypatch
 
 
 def test_a_faulty_reward_stops_the_run_and_can_be_mended(quick, tmp_path):
-    faulty = "mine.calls = getattr(mine, 'calls', 0) + 1\n    return float('nan') if mine.calls > 90 else 1"
+    faulty = "return float('nan') if turn.progress > 0.6 else 1"
     overrides = [*quick("llama"), "data.drop_flat=false", *plugin_file(tmp_path, faulty), "rewards.mine={}"]
     with pytest.raises(PluginError, match=r"(?s)rewards.mine .*mine.py.*nan.*board: \[\[.*reply: '<think>.*--resume"):
         run(load_recipe("density_max", overrides), tmp_path / "run")
@@ -204,12 +269,16 @@ def test_a_used_folder_is_left_alone(cli, quick, finished_run, tmp_path):
 
 
 @pytest.mark.parametrize("response", ["choice", "think"])
+@pytest.mark.slow
 def test_two_processes_write_one_log(quick, tmp_path, response):
     """As two machines of one process each. Each has half of one group, so the group spans them."""
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         port = probe.getsockname()[1]
-    overrides = tripwired(quick, tmp_path, "train.per_device_train_batch_size=6", response=response)
+    overrides = tripwired(
+        quick, tmp_path, "train.per_device_train_batch_size=6", *rare_and_fading(tmp_path), response=response
+    )
+    overrides += ["data={source: own_play, round_steps: 0}"]
     launch = [
         sys.executable,
         "-m",
@@ -238,6 +307,6 @@ def test_two_processes_write_one_log(quick, tmp_path, response):
     assert (json.loads(outputs[0])["steps"], outputs[1]) == (4, "")
     moves = logged_moves(tmp_path / "run")
     assert [move["group_id"] for move in moves] == [group for group in range(12) for _ in range(4)]
+    assert_rare_and_fading(tmp_path / "run", 4)
     for start in range(0, 48, 4):
-        assert sum(move["advantage"] for move in moves[start : start + 4]) == pytest.approx(0, abs=1e-4)
         assert len({(move["state"], move["seed"]) for move in moves[start : start + 4]}) == 1

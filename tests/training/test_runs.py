@@ -11,6 +11,7 @@ from safetensors.torch import load_file
 from transformers import AutoModelForImageTextToText, AutoProcessor
 
 from helpers import logged_moves, plugin_file
+from rewardlab.evaluation import evaluate
 from rewardlab.recipe import load_recipe
 from rewardlab.rescoring import score_replies
 from rewardlab.training import run
@@ -33,6 +34,40 @@ def test_the_real_model_trains(cli, tmp_path):
     assert len(moved_layers(tmp_path / "runs/smoke")) == 30 * 7
 
 
+def test_a_run_raises_a_reward_that_needs_the_image(quick, tmp_path):
+    seeing = plugin_file(tmp_path, "return turn.action == ('left' if turn.before.tiles[0] else 'right')")
+    overrides = [*quick(), *seeing, "rewards={mine: null}", "data={train: 150, test: 45}", "renderer.size=256"]
+    overrides += ["model={tower_by_cell: true, standardise: true}", "prompt.chat_template=false", "eval.games=2"]
+    overrides += ["train={steps: 60, save_every: 60, num_generations: 8, per_device_train_batch_size: 128}"]
+    summary = run(load_recipe("density_max", [*overrides, "train.learning_rate=3e-3"]), tmp_path / "run")
+    assert summary.after["gain_ci95"][0] > max(summary.before["gain_ci95"][1], summary.blank["gain_ci95"][1])
+    assert summary.games == evaluate(tmp_path / "run", players=["trained", "blank"], games=2)
+    assert all(text in summary._repr_html_() for text in ("learned to use the board", "full games", "cut down"))
+
+
+def test_a_trl_function_gets_the_trainers_own_tokens_and_state(quick, tmp_path):
+    (tmp_path / "scale.py").write_text("FACTOR = 1000")
+    (tmp_path / "theirs.py").write_text(
+        "import torch\nfrom scale import FACTOR\n\n"
+        "def mine(completion_ids, trainer_state, log_metric, log_extra, **_):\n"
+        "    log_metric('mine', 7); log_extra('mine', completion_ids)\n"
+        "    return torch.tensor([len(ids) + FACTOR * trainer_state.global_step for ids in completion_ids])\n"
+    )
+    overrides = [*quick("llama", "think"), f"rewards.mine.trl={tmp_path}/theirs.py:mine"]
+    run(load_recipe("density_max", overrides), tmp_path / "run")
+    moves = logged_moves(tmp_path / "run")
+    assert all(json.loads(move["rewards"])["mine"] == move["tokens"] + 1000 * (move["step"] - 1) for move in moves)
+    state = json.loads((tmp_path / "run/checkpoints/checkpoint-4/trainer_state.json").read_text())
+    assert state["log_history"][0]["mine"] == 7
+
+    for name in ("scale.py", "theirs.py"):
+        (tmp_path / name).unlink()
+    folder = shutil.move(tmp_path / "run", tmp_path / "elsewhere")
+    assert str(tmp_path / "theirs.py").encode() not in (folder / "run.sqlite").read_bytes()
+    again = score_replies(load_recipe(folder), folder)
+    assert [line["rewards"]["mine"] // 1000 for line in again] == [move["step"] - 1 for move in moves]
+
+
 def test_the_run_folder(finished_run, tiny):
     summary = json.loads((finished_run / "summary.json").read_text())
     for stage in ("before", "after", "blank"):
@@ -41,7 +76,7 @@ def test_the_run_folder(finished_run, tiny):
     assert (summary["format"], summary["resumed_from"]) == (1, None)
     assert summary["versions"]["plugins"]["reward density_ratio"].startswith("rewardlab ")
     with closing(sqlite3.connect(finished_run / "run.sqlite")) as database:
-        assert database.execute("PRAGMA user_version").fetchone() == (1,)
+        assert database.execute("PRAGMA user_version").fetchone() == (2,)
     moves = logged_moves(finished_run)
     assert [move["step"] for move in moves] == [step for step in (1, 2, 3, 4) for _ in range(8)]
     assert len({(move["group_id"], move["state"], move["seed"]) for move in moves}) == 8

@@ -8,6 +8,7 @@ from rewardlab_plugins.game2048 import density, lookahead
 from rewardlab_plugins.game2048.board import Board
 from rewardlab_plugins.game2048.game import Game2048
 from rewardlab_plugins.game2048.tiles import tiles
+from rewardlab_plugins.game2048.value import LearnedValue
 
 __all__ = ["Board", "Game2048"]
 
@@ -24,4 +25,5 @@ def rewardlab_renderers() -> dict[str, Callable[..., Any]]:
 
 @hookimpl
 def rewardlab_rewards() -> dict[str, Callable[..., Any]]:
-    return {reward.__name__: reward for reward in (*density.REWARDS, *lookahead.REWARDS)}
+    functions = {reward.__name__: reward for reward in (*density.REWARDS, *lookahead.REWARDS)}
+    return functions | {"learned_value": LearnedValue}

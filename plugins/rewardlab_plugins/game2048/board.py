@@ -38,7 +38,7 @@ class Board:
         return f"Board({[list(row) for row in self.rows]})"
 
 
-@lru_cache(maxsize=64)  # A turn asks which moves are legal, and then makes them.
+@lru_cache(maxsize=2048)  # Each game of a batch is asked for its legal moves, scored, and then moved.
 def slides(exponents: bytes) -> dict[str, tuple[Board, int]]:
     """The board and the points after each move that changes something."""
     up, down, vertical = _slide_lines(exponents[::4], exponents[1::4], exponents[2::4], exponents[3::4])

@@ -26,6 +26,16 @@ def rollouts(board: Board, moves: int, samples: int) -> dict[str, float]:
     return _legal(_kernel("rollouts")(_tables(), board.exponents, moves, samples))
 
 
+def afterstate_value(weights: NDArray[np.float32], tuples: NDArray[np.int64], moved: Board) -> float:
+    """The sum of the board's weights, one a tuple."""
+    return float(_kernel("afterstate_value")(weights, tuples, moved.exponents))
+
+
+def learn_values(weights: NDArray[np.float32], tuples: NDArray[np.int64], seeds: Sequence[int], rate: float) -> float:
+    """Improve `weights` in one game a seed, and return the games' mean score."""
+    return float(_kernel("learn_values")(_tables(), weights, tuples, np.array(seeds, np.int64), rate))
+
+
 def play(player: str, seeds: Sequence[int], max_moves: int) -> list[Episode[Board]]:
     """One game a seed, by one of `PLAYERS`."""
     words = np.array(seeds, np.int64)

@@ -279,3 +279,58 @@ def _play_one(tables: Array, player: int, seed: int, max_moves: int, history: Ar
         rows = _spawn(rows, _luck(seed, 2 * moves + 2))
         score += points
         moves += 1
+
+
+@inlined
+def _slots(rows: Rows, tuples: Array, slots: Array) -> None:
+    """Where each tuple's weight is. A row of `tuples` is its table's start, then its cells, padded with -1."""
+    for number in range(len(tuples)):
+        index = 0
+        for place in range(1, tuples.shape[1]):
+            cell = tuples[number, place]
+            if cell >= 0:
+                index = index << 4 | min(rows[cell >> 2] >> 5 * (cell & 3) & 31, 15)
+        slots[number] = tuples[number, 0] + index
+
+
+@inlined
+def _sum(weights: Array, slots: Array) -> float:
+    total = 0.0
+    for slot in slots:
+        total += weights[slot]
+    return total
+
+
+@kernel
+def afterstate_value(weights: Array, tuples: Array, cells: bytes) -> float:
+    slots = np.empty(len(tuples), np.int64)
+    _slots(_pack(cells), tuples, slots)
+    return _sum(weights, slots)
+
+
+@kernel
+def learn_values(tables: Array, weights: Array, tuples: Array, seeds: Array, rate: float) -> float:
+    """TD(0) on afterstates, in one greedy game a seed. Changes `weights`, and returns the mean score."""
+    slots, last, total = np.empty((4, len(tuples)), np.int64), np.empty(len(tuples), np.int64), 0
+    for seed in seeds:
+        rows, moves = _spawn(_spawn((0, 0, 0, 0), _luck(seed, 0)), _luck(seed, 1)), 0
+        while True:
+            best, target = -1, 0.0
+            for action in range(4):
+                moved, points = _move(tables, rows, action)
+                if moved != rows:
+                    _slots(moved, tuples, slots[action])
+                    value = points + _sum(weights, slots[action])
+                    if best < 0 or value > target:
+                        best, target = action, value
+            if moves:
+                step = rate * (target - _sum(weights, last)) / len(tuples)
+                for slot in last:
+                    weights[slot] += step
+            if best < 0:
+                break
+            for number in range(len(tuples)):
+                last[number] = slots[best, number]
+            moved, points = _move(tables, rows, best)
+            rows, moves, total = _spawn(moved, _luck(seed, moves + 2)), moves + 1, total + points
+    return total / len(seeds)

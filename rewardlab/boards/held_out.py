@@ -1,0 +1,73 @@
+"""Any policy on the held-out boards."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from rewardlab.api.replies import is_well_formed
+from rewardlab.boards.dependence import group_terms
+from rewardlab.boards.samples import Sample
+from rewardlab.parallel import chunked
+from rewardlab.recipe import BaseLab
+from rewardlab.results import HeldOut
+from rewardlab.rollout import Answer, Policy
+from rewardlab.scoring import Group, action_rewards, drawable, score, settled, totals, weights_at
+from rewardlab.scoring.actions import legal_mask
+from rewardlab.scoring.advantages import Floats, exceeds
+from rewardlab.stats import ci95
+from rewardlab.terminal import progress
+
+BOARDS_A_BATCH = 32
+
+
+def measure_held_out(lab: BaseLab, policy: Policy, test: Sequence[Sample], label: str) -> HeldOut:
+    """The exact expectation where the policy gives probabilities, and else its one reply to each board."""
+    game, states, answers = lab.game, [sample.state for sample in test], list[Answer]()
+    with progress(f"Held-out boards, {label}", len(test)) as advance:
+        for batch in chunked(test, BOARDS_A_BATCH):
+            answers += policy([sample.view for sample in batch])
+            advance(len(batch))
+    exact = answers[0].probabilities is not None
+    if exact:
+        chances = np.array([answer.probabilities for answer in answers]).clip(1e-300) * drawable(lab, states)
+        chances /= chances.sum(1, keepdims=True)
+    else:
+        chances = np.array([[answer.action == action for action in game.actions] for answer in answers], np.float64)
+    well_formed = [answer.reply is None or is_well_formed(answer.reply, game.actions) for answer in answers]
+    result = HeldOut(
+        gain=None,
+        gain_ci95=None,
+        no_gain=None,
+        mean_reward=None,
+        legal_rate=round(float((chances * legal_mask(game, states)).sum(1).mean()), 6),
+        well_formed_rate=round(float(np.mean(well_formed)), 6),
+        action_mix=dict(zip(game.actions, chances.mean(0).round(6).tolist(), strict=True)),
+    )
+    if terms := group_terms(lab):
+        result["no_gain"] = (
+            f"No action has a reward of its own, as {', '.join(terms)} depends on the rest of the group."
+        )
+        return result
+    raw = np.concatenate([action_rewards(lab, [s.board for s in part]) for part in chunked(test, 8 * BOARDS_A_BATCH)])
+    by_action = totals(settled(raw, lab.recipe.train), weights_at(lab.recipe, 0))
+    if exact:
+        earned = (chances * by_action).sum(1)
+    else:
+        own = score(lab, [Group(*sample.board, [str(a.reply)]) for sample, a in zip(test, answers, strict=True)])
+        beside_actions = settled(own.raw[:, None], lab.recipe.train, like=raw)
+        earned = totals(beside_actions[:, 0], own.weights)
+    result["mean_reward"] = float(earned.mean())
+    result["gain"], result["gain_ci95"] = gain(earned, by_action)
+    result["no_gain"] = "No action ever earns more than another." if result["gain"] is None else None
+    return result
+
+
+def gain(earned: Floats, by_action: Floats) -> tuple[float | None, list[float] | None]:
+    """How far a policy is from guessing (0) to the best action (1), with an interval over the boards."""
+    uniform, best = by_action.mean(1), by_action.max(1)
+    if not exceeds(best.mean(), uniform.mean()):
+        return None, None
+    won, room = earned - uniform, best - uniform
+    ratio = float(won.mean() / room.mean())
+    # The delta method: to first order, a ratio of means varies as the mean of these values.
+    return ratio, ci95(ratio + (won - ratio * room) / room.mean())

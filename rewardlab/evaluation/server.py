@@ -1,0 +1,75 @@
+"""A model behind an OpenAI-compatible server, as a policy."""
+
+import base64
+import io
+import os
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+from urllib.parse import urlsplit
+
+from rewardlab.api.replies import MAX_REPLY_CHARACTERS, whole_reply
+from rewardlab.errors import RewardlabError, UserError, describe, excerpt
+from rewardlab.prompts import Message, View, messages, render
+from rewardlab.recipe import BaseLab
+from rewardlab.recipe.schema import Prompt
+from rewardlab.rollout import Answer, Policy
+from rewardlab.rollout.policy import from_reply
+
+KEY_VARIABLE = "OPENAI_API_KEY"
+REQUESTS_AT_ONCE, RETRIES, TIMEOUT_SECONDS = 16, 4, 300.0
+
+
+def server_policy(lab: BaseLab, url: str, model: str, *, greedy: bool) -> Policy:
+    """A request that still fails after the retries stops the games: it is no move of the model's."""
+    try:
+        from openai import OpenAI, OpenAIError
+    except ImportError:
+        raise UserError("--player: a server needs the extra `server`. Type: pip install 'rewardlab[server]'") from None
+    key, train = os.getenv(KEY_VARIABLE), lab.recipe.train
+    # The client insists on a key, and a local server wants none.
+    client = OpenAI(base_url=url, api_key=key or "none", max_retries=RETRIES, timeout=TIMEOUT_SECONDS)
+
+    def failure(cause: str) -> RewardlabError:
+        host = urlsplit(url).netloc.rpartition("@")[2]
+        said = cause.replace(key, "…") if key else cause
+        return RewardlabError(f"the server at {host} gave no reply, so no game is scored: {excerpt(said, 400)}")
+
+    def ask(chat: Any, seed: int) -> Answer:
+        try:
+            response = client.chat.completions.create(
+                model=model,
+                messages=chat,
+                max_completion_tokens=train.max_completion_length,
+                temperature=0 if greedy else train.temperature,
+                seed=seed % 2**31,
+            )
+        except (OpenAIError, ValueError) as error:
+            raise failure(describe(error)) from None
+        try:
+            reply = whole_reply(dict(response.choices[0].message))
+        except (AttributeError, LookupError, TypeError):
+            raise failure(f"it holds no message: {response}") from None
+        return from_reply(lab.game, reply[:MAX_REPLY_CHARACTERS])
+
+    def policy(views: Sequence[View]) -> list[Answer]:
+        chats = [_chat(lab, view) for view in views]  # Here, as a renderer need not be safe in threads.
+        with ThreadPoolExecutor(REQUESTS_AT_ONCE) as pool:
+            return list(pool.map(ask, chats, [view.seed for view in views]))
+
+    return policy
+
+
+def _chat(lab: BaseLab, view: View) -> list[Message]:
+    prompt, picture = lab.recipe.prompt, render(lab, view)
+    if "<answer>" not in f"{prompt.system}{prompt.user}":
+        # A recipe that prefills the tags or teaches them need not ask for them, and a server's model must be asked.
+        system = " ".join(filter(None, (prompt.system, "{rules}" * ("{rules}" not in prompt.user), Prompt().system)))
+        prompt = prompt.model_copy(update={"system": system})
+    chat = messages(lab, picture, prompt)
+    if not isinstance(picture, str):
+        picture.save(png := io.BytesIO(), "PNG")
+        image = {"url": f"data:image/png;base64,{base64.b64encode(png.getvalue()).decode()}"}
+        parts = chat[-1]["content"]
+        parts[parts.index({"type": "image"})] = {"type": "image_url", "image_url": image}
+    return chat

@@ -1,0 +1,24 @@
+"""What a language model is here: loading, tokens, shared work and caches. Torch loads only once a model does."""
+
+import logging
+import os
+from pathlib import Path
+
+from rewardlab.api.luck import luck
+from rewardlab.recipe import BaseLab
+from rewardlab.rollout import Policy
+
+# Building a TRL trainer reports usage to the Hub, unless this is set before the import.
+os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+# Its one warning, on import, is about the CPU kernel that `load_model` switches off.
+logging.getLogger("bitsandbytes.backends.cpu.ops").setLevel(logging.ERROR)
+
+# Names a folder in which runs share a frozen tower's outputs.
+FEATURES_VARIABLE = "REWARDLAB_FEATURE_CACHE"
+
+
+def load_policy(lab: BaseLab, adapter: Path | None, *, greedy: bool = False) -> Policy:
+    """The recipe's model as a player of full games, trained if there is an adapter."""
+    from rewardlab.models.model import LanguageModel
+
+    return LanguageModel.load(lab, adapter).policy(luck(lab.recipe.seed, "play"), greedy=greedy)

@@ -1,0 +1,162 @@
+"""Boards into tokens, and tokens into replies."""
+
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+from math import isqrt
+from typing import Any
+
+from PIL import Image
+from qwen_vl_utils import smart_resize
+from transformers import AutoProcessor, AutoTokenizer
+from trl.chat_template_utils import get_chat_template_end_of_turn_token_id
+from trl.data_utils import prepare_multimodal_messages
+
+from rewardlab.api.replies import CHOICE_PREFILL, MAX_REPLY_CHARACTERS, TAGS
+from rewardlab.errors import UserError
+from rewardlab.models.loading import fetching, has_vision
+from rewardlab.models.support import QWEN_VL_MODELS, SMOL_MODELS, check_options
+from rewardlab.prompts import Message, Picture, View, messages, render
+from rewardlab.recipe import BaseLab
+
+
+class Codec:
+    def __init__(self, lab: BaseLab, config: Any) -> None:
+        self.lab, self.config = lab, config
+        self.choice = lab.recipe.train.response == "choice"
+        with fetching(lab.recipe.model):
+            loader = AutoProcessor if has_vision(config) else AutoTokenizer
+            self.processor = loader.from_pretrained(lab.recipe.model.name, padding_side="left")
+        self.tokenizer = getattr(self.processor, "tokenizer", self.processor)
+        if self.tokenizer.pad_token is None:
+            self.tokenizer.pad_token = self.tokenizer.eos_token
+        if not self.processor.chat_template and lab.recipe.prompt.chat_template:
+            raise UserError(f"model.name: {lab.recipe.model.name} has no chat template. Use an instruct model.")
+        example = render(lab, View(lab.game.initial(0), 0))
+        if not isinstance(example, str):
+            self._size_images(example)
+        check_options(lab.recipe, config, shows_images=not isinstance(example, str))
+        self.prefill, self._added_prefill = self._prefills(example)
+        self.action_tokens = self._action_tokens() if self.choice else []
+
+    def picture(self, view: View) -> Picture:
+        picture = render(self.lab, view)
+        if self.lab.recipe.model.tower_by_cell and not isinstance(picture, str):
+            size = (self.processor.image_processor.size["longest_edge"],) * 2
+            return picture if picture.size == size else picture.resize(size, Image.Resampling.LANCZOS)
+        if isinstance(picture, str) or self.config.model_type not in QWEN_VL_MODELS:
+            return picture
+        images = self.processor.image_processor
+        limits = images.size["shortest_edge"], images.size["longest_edge"]
+        height, width = smart_resize(picture.height, picture.width, images.patch_size * images.merge_size, *limits)
+        return picture.resize((width, height))
+
+    def chat(self, picture: Picture) -> list[Message]:
+        chat = messages(self.lab, picture)
+        if not has_vision(self.config):
+            return chat
+        return list(prepare_multimodal_messages(chat, [] if isinstance(picture, str) else [picture]))
+
+    def encode(self, pictures: Sequence[Picture]) -> Any:
+        """The model's inputs, padded on the left."""
+        texts = [self._template(picture, opened=True) + self._added_prefill for picture in pictures]
+        images = {} if isinstance(pictures[0], str) else {"images": [[picture] for picture in pictures]}
+        # As in apply_chat_template: only a processor adds a start token, and only if the template did not.
+        start = has_vision(self.config) and not texts[0].startswith(self.tokenizer.bos_token or "\0")
+        inputs = self.processor(text=texts, **images, padding=True, add_special_tokens=start, return_tensors="pt")
+        length, limit = inputs["input_ids"].shape[1], self.lab.recipe.train.max_prompt_length
+        if length > limit:
+            raise UserError(
+                f"train.max_prompt_length: a prompt takes {length} tokens, and the limit is {limit}. "
+                "Prompts are never cut: raise the limit, or shorten the prompt or the image."
+            )
+        return inputs
+
+    def check_lengths(self, views: Iterable[View]) -> None:
+        """Encode each prompt that may differ in length: every text, and one image of each size."""
+        pictures = ((render(self.lab, view), view) for view in views)
+        distinct = {picture if isinstance(picture, str) else picture.size: view for picture, view in pictures}
+        for view in distinct.values():
+            self.encode([self.picture(view)])
+
+    def decode(self, tokens: Sequence[int]) -> str:
+        """The whole reply: what the prompt began of it, and its tags even if they are special tokens."""
+        if self.choice:
+            return f"{self.prefill}{self.lab.game.actions[self.action_tokens.index(tokens[0])]}</answer>"
+        text: str = self.tokenizer.decode([token for token in tokens if token not in self._hidden_tokens])
+        return (self.prefill + text)[:MAX_REPLY_CHARACTERS]
+
+    def reply_tokens(self, reply: str) -> list[int]:
+        """What the model would generate to give `reply`."""
+        opened = [tag for tag in TAGS[:2] if tag in self.prefill]
+        rest = reply.partition(opened[-1])[2] if opened else reply
+        return [*self.tokenizer.encode(rest, add_special_tokens=False), self.end_of_turn]
+
+    @cached_property
+    def end_of_turn(self) -> int:
+        token = get_chat_template_end_of_turn_token_id(self.processor)
+        return int(self.tokenizer.eos_token_id if token is None else token)
+
+    @cached_property
+    def _hidden_tokens(self) -> set[int]:
+        added = self.tokenizer.added_tokens_decoder
+        return {number for number, token in added.items() if token.special and token.content not in TAGS}
+
+    def _template(self, picture: Picture, *, opened: bool) -> str:
+        options = self.lab.recipe.train.trl.get("chat_template_kwargs") or {}
+        chat = self.chat(picture)
+        if not self.lab.recipe.prompt.chat_template:
+            contents = [[{"text": m["content"]}] if isinstance(m["content"], str) else m["content"] for m in chat]
+            parts = (part["text"] if "text" in part else self._image_mark() for content in contents for part in content)
+            return (self.tokenizer.bos_token or "") + "".join(parts)
+        return str(self.processor.apply_chat_template(chat, tokenize=False, add_generation_prompt=opened, **options))
+
+    def _image_mark(self) -> str:
+        """What a chat template would put in the image's place."""
+        if self.config.model_type not in (*SMOL_MODELS, *QWEN_VL_MODELS):
+            raise UserError(f"prompt.chat_template: {self.config.model_type} models need theirs to place an image.")
+        smol = self.config.model_type in SMOL_MODELS
+        return str(self.processor.image_token) if smol else "<|vision_start|><|image_pad|><|vision_end|>"
+
+    def _prefills(self, example: Picture) -> tuple[str, str]:
+        """The start of the reply that lies in the prompt, and the part of it that the template lacks."""
+        if not self.lab.recipe.prompt.chat_template:
+            return CHOICE_PREFILL, ""
+        opening = self._template(example, opened=True)[len(self._template(example, opened=False)) :]
+        begun = "".join(opening.partition("<think>")[1:])
+        added = CHOICE_PREFILL if self.choice else ""
+        for tag in TAGS[:2]:
+            added = added.removeprefix(tag) if tag in begun else added
+        return begun + added, added
+
+    def _action_tokens(self) -> list[int]:
+        owners: dict[int, str] = {}
+        for action in self.lab.game.actions:
+            first = self.tokenizer.encode(action, add_special_tokens=False)[0]
+            if owners.setdefault(first, action) != action:
+                raise UserError(
+                    f"train.response: `choice` needs each action to begin with a token of its own, and "
+                    f"{owners[first]!r} and {action!r} share theirs. Set train.response=think."
+                )
+        return list(owners)
+
+    def _size_images(self, example: Image.Image) -> None:
+        model = self.lab.recipe.model
+        if not has_vision(self.config):
+            raise UserError(f"renderer: {model.name} reads text alone, and was given images. Set renderer=text.")
+        images = self.processor.image_processor
+        if self.config.model_type in SMOL_MODELS:
+            # Left alone, the processor would enlarge the board to 2048 pixels and cut it into 17 pieces.
+            unit = self.config.vision_config.patch_size * self.config.scale_factor
+            side = min(round(max(example.size) / unit) * unit, self.config.vision_config.image_size)
+            side = max(min(side, isqrt(model.max_pixels or side**2)) // unit, 1) * unit
+            images.do_image_splitting = False
+            images.size, images.max_image_size = type(images.size)(longest_edge=side), {"longest_edge": side}
+            self.processor.image_seq_len = (side // unit) ** 2
+        elif self.config.model_type in QWEN_VL_MODELS:
+            most = model.max_pixels or images.size["longest_edge"]
+            least = model.min_pixels or min(images.size["shortest_edge"], most)
+            if least > most:
+                raise UserError(f"model.min_pixels: {least} is more than the greatest area, {most}.")
+            images.size = type(images.size)(shortest_edge=least, longest_edge=most)
+        elif model.min_pixels or model.max_pixels:
+            raise UserError(f"model.max_pixels: {model.name} takes no pixel limits. Set the renderer's size.")

@@ -1,0 +1,46 @@
+"""PEFT's LoRA layer in fewer operations. The weights, their names and the saved adapter stay PEFT's."""
+
+from functools import partial
+from typing import Any
+
+import torch
+from peft.tuners.lora import Linear
+from torch import Tensor
+from torch.nn.functional import linear
+
+
+def fuse_adapters(model: Any) -> None:
+    """PEFT copies each input to float32, and makes three more passes over each output. Quantised layers keep that."""
+    for layer in model.modules():
+        if type(layer) is Linear:
+            layer.forward = partial(_forward, layer)
+
+
+def _forward(layer: Any, inputs: Tensor) -> Tensor:
+    base = layer.base_layer
+    if layer.disable_adapters:
+        return linear(inputs, base.weight, base.bias)
+    [name] = layer.active_adapters
+    rows = inputs.flatten(0, -2).to(base.weight.dtype)
+    down, up = layer.lora_A[name].weight, layer.lora_B[name].weight
+    outputs: Tensor = _Adapted.apply(rows, down, up, base, layer.scaling[name])  # type: ignore[no-untyped-call]
+    return outputs.unflatten(0, inputs.shape[:-1])  # type: ignore[no-any-return]
+
+
+class _Adapted(torch.autograd.Function):
+    """The adapter's weights stay in float32, and are multiplied in the frozen layer's precision."""
+
+    @staticmethod
+    def forward(context: Any, rows: Tensor, down: Tensor, up: Tensor, base: Any, scale: float) -> Tensor:
+        down, up = down.to(rows.dtype), (up * scale).to(rows.dtype)
+        narrow = rows @ down.T
+        context.save_for_backward(rows, narrow, down, up)
+        context.weight, context.scale = base.weight, scale
+        return linear(rows, base.weight, base.bias).addmm_(narrow, up.T)
+
+    @staticmethod
+    def backward(context: Any, slope: Tensor) -> tuple[Tensor | None, ...]:
+        rows, narrow, down, up = context.saved_tensors
+        narrow_slope = slope @ up
+        row_slope = (slope @ context.weight).addmm_(narrow_slope, down) if context.needs_input_grad[0] else None
+        return row_slope, narrow_slope.T @ rows, (slope.T @ narrow) * context.scale, None, None

@@ -1,0 +1,165 @@
+"""The model as a distribution over replies. Sampling, training and evaluation all go through it."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Self
+
+import torch
+from torch import Tensor
+from torch.nn.utils.rnn import pad_sequence
+from torch.utils.checkpoint import checkpoint
+from transformers import GenerationConfig
+
+from rewardlab.models.calibration import Calibration, calibration_views
+from rewardlab.models.codec import Codec
+from rewardlab.models.loading import load_config, load_model
+from rewardlab.models.plain import Plain, Tokens
+from rewardlab.models.shared import Shared
+from rewardlab.models.support import stock_reason
+from rewardlab.parallel import chunked
+from rewardlab.prompts import View
+from rewardlab.recipe import BaseLab
+from rewardlab.rollout import Answer, Policy
+from rewardlab.rollout.policy import from_reply
+from rewardlab.scoring import drawable
+
+BOARDS_A_BATCH = 32
+# Softmaxes over more logits than this are taken in pieces and recomputed for the backward pass.
+LOGITS_A_PIECE = 2**25
+_RULED_OUT = -1e9  # Finite, so that its probability of 0 times it is 0.
+
+
+class LanguageModel:
+    """`network` is the PEFT model. A `module` is that, or the wrapper that shares its gradients among processes."""
+
+    def __init__(self, codec: Codec, network: Any) -> None:
+        self.codec, self.network, self.lab, self.train = codec, network, codec.lab, codec.lab.recipe.train
+        self.stock_reason = stock_reason(self.lab.recipe, codec.config)
+        self.backend = Plain(codec, network) if self.stock_reason else Shared(codec, network)
+        self.calibration: Calibration | None = None
+
+    @classmethod
+    def load(cls, lab: BaseLab, adapter: Path | None = None, views: Iterable[View] = ()) -> Self:
+        """Load the weights last, once the tokenizer has accepted the actions and the prompts of `views`."""
+        config = load_config(lab.recipe.model)
+        codec = Codec(lab, config)
+        codec.check_lengths(views)
+        torch.manual_seed(lab.recipe.seed)
+        model = cls(codec, load_model(lab.recipe.model, config, adapter))
+        if lab.recipe.model.standardise:
+            model._calibrate(adapter)
+        return model
+
+    def policy(self, seed: int, *, greedy: bool = False) -> Policy:
+        """Replies drawn as in training or, if `greedy`, the likeliest. It is never told which actions are legal."""
+        torch.manual_seed(seed)
+        game, codec = self.lab.game, self.codec
+
+        def answer(views: Sequence[View]) -> list[Answer]:
+            if not codec.choice:
+                return [from_reply(game, codec.decode(reply)) for reply in self.generate(views, greedy=greedy)]
+            with self.inference():
+                probabilities = self.action_logits(self.network, views).cpu().double().softmax(-1)
+            picks = probabilities.argmax(1) if greedy else torch.multinomial(probabilities, 1)[:, 0]
+            return [
+                Answer(game.actions[p], None, row)
+                for p, row in zip(picks.tolist(), probabilities.tolist(), strict=True)
+            ]
+
+        return lambda views: [each for batch in chunked(views, BOARDS_A_BATCH) for each in answer(batch)]
+
+    def action_logits(self, module: Any, views: Sequence[View]) -> Tensor:
+        """Under `choice`, the logit of each of the game's actions on each board, at the sampling temperature."""
+        logits, rows = self.backend.logits(module, views, [[0]] * len(views), self.codec.action_tokens)
+        chosen = logits[[row[0] for row in rows]].float()
+        centred = chosen - self.calibration.action_logits.to(chosen.device) if self.calibration else chosen
+        return centred / self.train.temperature
+
+    def action_log_probs(self, module: Any, views: Sequence[View]) -> Tensor:
+        """The distribution that training draws from."""
+        distinct = {view: row for row, view in enumerate(dict.fromkeys(views))}
+        logits = self.action_logits(module, list(distinct))
+        allowed = torch.from_numpy(drawable(self.lab, [view.state for view in distinct])).to(logits.device)
+        return logits.masked_fill(~allowed, _RULED_OUT).log_softmax(-1)[[distinct[view] for view in views]]
+
+    def token_log_probs(self, module: Any, views: Sequence[View], replies: Sequence[Tokens]) -> tuple[Tensor, Tensor]:
+        """Under `think`, the log-probability of each token of the replies and the entropy there, zero-padded."""
+        logits, rows = self.backend.logits(module, views, replies)
+        pieces = torch.split(logits, max(1, LOGITS_A_PIECE // logits.shape[1]))
+        parts = [
+            checkpoint(self._spread, piece, use_reentrant=False) if len(pieces) > 1 else self._spread(piece)
+            for piece in pieces
+        ]
+        normaliser, entropy = (torch.cat(part) for part in zip(*parts, strict=True))
+        at = [row for reply_rows in rows for row in reply_rows]
+        tokens = [token for reply in replies for token in reply]
+        log_probs = logits[at, tokens].float() / self.train.temperature - normaliser[at]
+        lengths = [len(reply) for reply in replies]
+        return _padded(log_probs, lengths), _padded(entropy[at], lengths)
+
+    def generate(self, views: Sequence[View], *, greedy: bool = False) -> list[list[int]]:
+        with self.inference():
+            return self.backend.generate(views, self._generation_config(greedy))
+
+    def _calibrate(self, adapter: Path | None) -> None:
+        shared = self.backend
+        assert isinstance(shared, Shared)
+        if adapter:
+            self.calibration = shared.calibration = Calibration.load(adapter)
+            return
+        views = calibration_views(self.lab)
+        with self.inference():
+            tokens = shared.image_tokens([shared.cache[view] for view in views])
+            assert tokens is not None
+            mean = tokens.float().mean(0)
+            shared.calibration = Calibration(mean, (tokens - mean).std().clamp(min=1e-6), torch.zeros(()))
+            logits = (
+                self.action_logits(self.network, views) * self.train.temperature
+                if self.codec.choice
+                else torch.zeros(1, 1)
+            )
+        self.calibration = replace(shared.calibration, action_logits=logits.mean(0))
+
+    def _spread(self, logits: Tensor) -> tuple[Tensor, Tensor]:
+        """Each row's log-normaliser and entropy."""
+        scaled = logits.float() / self.train.temperature
+        normaliser = scaled.logsumexp(-1)
+        needs_gradient = bool(self.train.entropy_coef or self.train.trl.get("use_adaptive_entropy"))
+        with torch.set_grad_enabled(needs_gradient and torch.is_grad_enabled()):
+            return normaliser, normaliser - (scaled.softmax(-1) * scaled).sum(-1)
+
+    def _generation_config(self, greedy: bool) -> Any:
+        train, own = self.train, self.network.generation_config.eos_token_id
+        ends = {
+            self.codec.end_of_turn,
+            self.codec.tokenizer.eos_token_id,
+            *(own if isinstance(own, list) else [own]),
+        }
+        image_token = getattr(self.codec.config, "image_token_id", None)
+        sampling = {"temperature": train.temperature, "top_k": train.top_k, "top_p": train.top_p}
+        return GenerationConfig(
+            max_new_tokens=train.max_completion_length,
+            do_sample=not greedy,
+            eos_token_id=sorted(ends - {None}),
+            pad_token_id=self.codec.tokenizer.pad_token_id,
+            suppress_tokens=None if image_token is None else [image_token],
+            repetition_penalty=train.trl.get("repetition_penalty", 1.0),
+            **({} if greedy else sampling | {"min_p": train.trl.get("min_p")}),
+        )
+
+    @contextmanager
+    def inference(self) -> Iterator[None]:
+        """In training mode, activation checkpointing would switch the key-value cache off."""
+        training = self.network.training
+        try:
+            with torch.no_grad():
+                self.network.eval()
+                yield
+        finally:
+            self.network.train(training)
+
+
+def _padded(values: Tensor, lengths: list[int]) -> Tensor:
+    return pad_sequence(list(torch.split(values, lengths)), batch_first=True)

@@ -1,0 +1,55 @@
+"""Which models can take which path, and which options."""
+
+from typing import Any
+
+from rewardlab.errors import UserError
+from rewardlab.recipe import Recipe
+
+SMOL_MODELS = ("idefics3", "smolvlm")
+QWEN_VL_MODELS = ("qwen2_vl", "qwen2_5_vl")
+# Models with causal attention throughout, that take embeddings, positions and a mask as given.
+SHARED_MODELS = (*SMOL_MODELS, *QWEN_VL_MODELS, "llama", "qwen2", "qwen3")
+# Settings that only TRL's own generation and forward pass honour, with their defaults.
+STOCK_ONLY = {
+    "use_vllm": False,
+    "use_transformers_continuous_batching": False,
+    "generation_kwargs": None,
+    "cache_implementation": None,
+    "min_p": None,
+    "repetition_penalty": 1.0,
+    "cast_lm_head_to_fp32": False,
+    "use_liger_kernel": False,
+}
+
+
+def stock_only_settings(recipe: Recipe) -> list[str]:
+    return [key for key, default in STOCK_ONLY.items() if recipe.train.trl.get(key, default) != default]
+
+
+def stock_reason(recipe: Recipe, config: Any) -> str | None:
+    """Why the work cannot be shared, if it cannot."""
+    if not recipe.train.share_work:
+        return "train.share_work is off"
+    if settings := stock_only_settings(recipe):
+        return f"train.trl.{settings[0]} is set"
+    if config.model_type not in SHARED_MODELS:
+        return f"sharing is not known to suit {config.model_type} models"
+    if "sliding_attention" in (getattr(config.get_text_config(), "layer_types", None) or ()):
+        return "the model has sliding-window attention"
+    return None
+
+
+def check_options(recipe: Recipe, config: Any, *, shows_images: bool) -> None:
+    """Refuse by name an option that this model, or this recipe, cannot take."""
+    model, stock = recipe.model, stock_reason(recipe, config)
+    for key in ("tower_by_cell", "standardise"):
+        if getattr(model, key) and not shows_images:
+            raise UserError(f"model.{key}: it works on images, and the renderer gives text.")
+        if getattr(model, key) and stock:
+            raise UserError(f"model.{key}: it needs the shared path, but {stock}.")
+    if model.tower_by_cell and config.model_type not in SMOL_MODELS:
+        raise UserError(f"model.tower_by_cell: it suits SmolVLM's tower, not that of {config.model_type} models.")
+    if model.tower_by_cell and not model.freeze_tower:
+        raise UserError("model.tower_by_cell: its tokens are cached, so it needs model.freeze_tower.")
+    if model.layers and recipe.train.trl.get("use_vllm"):
+        raise UserError("model.layers: vLLM would load the whole model.")

@@ -1,0 +1,87 @@
+"""The files that a recipe names. Which options are paths is known only once their plugins are loaded."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from rewardlab.recipe.schema import Recipe, names_a_file
+
+Layer = dict[str, Any]
+
+
+class Written(str):
+    """An option's text, with the folder of the recipe in which it was written."""
+
+    folder = Path()
+
+
+def anchored(layer: Layer, folder: Path) -> Layer:
+    """The layer with its paths made absolute, and the text of its options marked as written in `folder`."""
+
+    def mark(value: Any) -> Any:
+        if type(value) is not str:
+            return value
+        written = Written(value)
+        written.folder = folder
+        return written
+
+    layer = _with_paths(layer, lambda path: str((folder / Path(path).expanduser()).resolve()))
+    for section in _plugin_sections(layer):
+        section |= {key: _each_value(value, mark) for key, value in section.items() if key not in ("use", "trl")}
+    return layer
+
+
+def located(option: Any) -> Any:
+    """An option of paths, with each that exists made absolute. One that does not may be an output, and stays."""
+
+    def find(value: Any) -> Any:
+        if not isinstance(value, str | Path):
+            return value
+        candidates = [folder / Path(value).expanduser() for folder in (getattr(value, "folder", Path()), Path())]
+        return next((path.resolve() for path in candidates if path.exists()), str(value))
+
+    return _each_value(option, find)
+
+
+def unmarked(option: Any) -> Any:
+    return _each_value(option, lambda value: str(value) if isinstance(value, Written) else value)
+
+
+def with_files(recipe: Recipe, change: Callable[[str], str]) -> Layer:
+    """A resolved recipe as data, with `change` applied to the path of each file that it reads."""
+
+    def changed(value: Any) -> Any:
+        return (change(str(value)) if value.is_file() else str(value)) if isinstance(value, Path) else value
+
+    data = _with_paths(recipe.to_data(), change)
+    for section, use in zip(
+        _plugin_sections(data), [recipe.game, recipe.renderer, *recipe.rewards.values()], strict=True
+    ):
+        section |= _each_value(use.options, changed)
+    return data
+
+
+def _with_paths(layer: Layer, change: Callable[[str], str]) -> Layer:
+    layer = dict(_each_value(layer, lambda value: value))
+    if isinstance(layer.get("plugins"), list):
+        layer["plugins"] = [change(str(path)) for path in layer["plugins"]]
+    data = layer.get("data")
+    if isinstance(data, dict) and isinstance(data.get("source"), str | Path) and names_a_file(data["source"]):
+        data["source"] = change(data["source"])
+    for section in _plugin_sections(layer):
+        if isinstance(section.get("trl"), str):
+            source, _, function = section["trl"].rpartition(":")
+            if source.endswith(".py"):
+                section["trl"] = f"{change(source)}:{function}"
+    return layer
+
+
+def _plugin_sections(layer: Layer) -> list[Layer]:
+    terms = layer["rewards"].values() if isinstance(layer.get("rewards"), dict) else ()
+    return [section for section in (layer.get("game"), layer.get("renderer"), *terms) if isinstance(section, dict)]
+
+
+def _each_value(data: Any, change: Callable[[Any], Any]) -> Any:
+    if isinstance(data, dict):
+        return {key: _each_value(value, change) for key, value in data.items()}
+    return [_each_value(value, change) for value in data] if isinstance(data, list | tuple) else change(data)

@@ -1,0 +1,83 @@
+"""Charts as inline SVG. Labels stay text: matplotlib escapes them, and reads no mathematics into them."""
+
+import io
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from itertools import count
+from textwrap import fill
+from typing import TYPE_CHECKING
+
+from rewardlab.terminal import printable
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+Line = tuple[Sequence[float], Sequence[float]]
+Bar = tuple[float, Sequence[float] | None]
+
+_numbers = count()
+
+
+@dataclass
+class Chart:
+    title: str
+    caption: str
+    svg: str = ""
+
+
+def line_chart(title: str, caption: str, lines: Mapping[str, Line], *, shares: bool = False) -> Chart:
+    chart = Chart(title, caption)
+    with _axes(chart, 2.6 + 0.17 * ((len(lines) + 1) // 2)) as axes:
+        drawn = [
+            axes.plot(*line, ["-", "--", ":"][number % 3] + "o" * (len(line[0]) < 8), linewidth=1.6, markersize=3)[0]
+            for number, line in enumerate(lines.values())
+        ]
+        axes.set_xlabel("step")
+        axes.locator_params("x", nbins=6, integer=True)
+        if shares:
+            axes.set_ylim(-0.03, 1.03)
+            axes.yaxis.set_major_formatter("{x:.0%}")
+        axes.figure.legend(drawn, [_label(name) for name in lines], loc="outside lower center", ncols=2, frameon=False)
+    return chart
+
+
+def bar_chart(title: str, caption: str, bars: Mapping[str, Bar]) -> Chart:
+    chart = Chart(title, caption)
+    with _axes(chart, 0.7 + 0.42 * len(bars)) as axes:
+        margins = [(interval[1] - interval[0]) / 2 if interval else 0 for _, interval in bars.values()]
+        axes.barh(range(len(bars)), [mean for mean, _ in bars.values()], xerr=margins, color="#6b9bd1", capsize=3)
+        axes.set_yticks(range(len(bars)), [_label(name) for name in bars])
+        axes.locator_params("x", nbins=4)
+        axes.invert_yaxis()
+    return chart
+
+
+def _label(name: str) -> str:
+    return fill(printable(name), 26, max_lines=3, placeholder="…")
+
+
+@contextmanager
+def _axes(chart: Chart, height: float) -> Iterator["Axes"]:
+    # Slow to import, and most commands draw nothing.
+    from matplotlib import rc_context
+    from matplotlib.figure import Figure
+
+    style = {
+        "svg.fonttype": "none",
+        "svg.hashsalt": str(next(_numbers)),
+        "text.parse_math": False,
+        "font.size": 9,
+    }
+    # The browser draws the text, so a glyph that matplotlib's own font lacks is no fault.
+    with rc_context(style), warnings.catch_warnings(action="ignore", category=UserWarning):  # type: ignore[arg-type]
+        figure = Figure((4.6, height), layout="constrained")
+        axes = figure.add_subplot()
+        axes.spines[["top", "right"]].set_visible(False)
+        axes.grid(alpha=0.25)
+        axes.set_axisbelow(True)
+        yield axes
+        text = io.StringIO()
+        figure.savefig(text, format="svg", metadata=dict.fromkeys(("Creator", "Date", "Format", "Type")))
+    chart.svg = text.getvalue()[text.getvalue().index("<svg") :]

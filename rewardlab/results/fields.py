@@ -1,0 +1,41 @@
+"""The parts that several results share."""
+
+from typing import NotRequired, TypedDict
+
+Interval = list[float] | None
+
+
+class Spread(TypedDict):
+    mean: float
+    shares: dict[str, float]
+
+
+class Games(TypedDict):
+    games: int
+    mean_score: float
+    ci95: Interval
+    mean_moves: float
+    cut_games: int
+    stats: dict[str, Spread]
+
+
+class PlayerGames(Games):
+    scores: list[float]
+    illegal_rate: float
+    malformed_rate: float
+    unparsed_rate: float
+    action_mix: dict[str, float]
+    over_random: NotRequired[float]
+    over_random_ci95: NotRequired[Interval]
+
+
+class HeldOut(TypedDict):
+    """`no_gain` says why there is no gain, if there is none."""
+
+    gain: float | None
+    gain_ci95: Interval
+    no_gain: str | None
+    mean_reward: float | None
+    legal_rate: float
+    well_formed_rate: float
+    action_mix: dict[str, float]

@@ -1,0 +1,118 @@
+"""What each command returns: a dict that `json.dumps` takes, with typed fields, which draws itself in a notebook."""
+
+from typing import Any, dataclass_transform
+
+from rewardlab.results import sections
+from rewardlab.results.fields import Games, HeldOut, Interval, PlayerGames
+from rewardlab.results.html import render
+from rewardlab.results.sections import Section
+
+
+@dataclass_transform(kw_only_default=True, eq_default=False)
+class _Fields(dict[str, Any]):
+    """Tells type checkers that a subclass is built from its annotations, by keyword."""
+
+
+class Result(_Fields):
+    """Each key can also be read as an attribute."""
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in self:
+            raise AttributeError(name)
+        return self[name]
+
+    def __dir__(self) -> list[str]:
+        return [*super().__dir__(), *self]
+
+    def _section(self) -> Section:
+        return sections.BY_KIND[self["kind"]](self)
+
+    def _repr_html_(self) -> str:
+        return render("notebook.html.jinja", section=self._section())
+
+
+class Audit(Result):
+    format: int
+    kind: str
+    name: str
+    response: str
+    scaling: str
+    group_size: int
+    group_terms: list[str]
+    boards: int
+    follower: Games
+    baselines: dict[str, Games]
+    drop_flat: bool
+    flat_groups: float
+    flat_boards: float | None
+    terms: dict[str, dict[str, float]]
+    never_separated: list[dict[str, Any]]
+    levels: list[dict[str, Any]]
+    hacks: list[dict[str, Any]]
+    comparisons: list[dict[str, Any]]
+    findings: list[str]
+    end: "Audit | None"
+
+
+class Rehearsal(Result):
+    format: int
+    kind: str
+    name: str
+    scaling: str
+    seeds: list[dict[str, Any]]
+    gain: float | None
+    gain_ci95: Interval
+    mean_score: float
+    ci95: Interval
+    illegal: str
+    rule: str
+    illegal_rate: float
+    random: Games
+    caveat: str
+
+
+class Evaluation(Result):
+    format: int
+    kind: str
+    name: str
+    illegal: str
+    rule: str
+    greedy: bool
+    model_cuts: list[str]
+    players: dict[str, PlayerGames]
+
+
+class RunSummary(Result):
+    format: int
+    folder: str
+    before: HeldOut
+    after_warmup: HeldOut | None
+    after: HeldOut
+    blank: HeldOut
+    games: Evaluation | None
+    model_cuts: list[str]
+    resumed_from: int | None
+    steps: int
+    response: str
+    path: str
+    warnings: list[str]
+    seconds: int
+    device: str
+    dtype: str
+    versions: dict[str, Any]
+
+    def _section(self) -> Section:
+        return sections.summary_section(self)
+
+
+class SweepResult(Result):
+    format: int
+    kind: str
+    name: str
+    folder: str
+    rung: str
+    metric: str
+    conclusion: str
+    ranking: list[dict[str, Any]]
+    cells: list[dict[str, Any]]
+    failed: list[dict[str, Any]]

@@ -1,0 +1,112 @@
+"""What a page or a notebook says about each kind of result."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from rewardlab.results import tables
+from rewardlab.results.charts import Chart, bar_chart, line_chart
+from rewardlab.results.tables import Data, Table, gain_of, score_of
+from rewardlab.stats import with_margin
+
+
+@dataclass(frozen=True)
+class Section:
+    """`conclusions` go to the top of the page."""
+
+    title: str
+    conclusions: Sequence[str] = ()
+    notes: Sequence[str] = ()
+    tables: Sequence[Table] = ()
+    charts: Sequence[Chart] = ()
+    samples: Sequence[dict[str, Any]] = ()
+
+
+def summary_section(summary: Data) -> Section:
+    name = Path(summary["folder"]).name
+    stages = {label: summary[key] for key, label in tables.STAGES.items() if summary[key]}
+    gains = {label: (stage["gain"], stage["gain_ci95"]) for label, stage in stages.items() if stage["gain"] is not None}
+    charts = [bar_chart("Gain", "On the held-out boards, with its 95% interval.", gains)] if gains else []
+    charts += [_scores(summary["games"]["players"])] if summary.get("games") else []
+    return Section(name, summary_conclusions(name, summary), tables=tables.run_tables(name, summary), charts=charts)
+
+
+def summary_conclusions(name: str, summary: Data) -> list[str]:
+    before, after, blank = (summary[stage] for stage in ("before", "after", "blank"))
+    gains = f"went from {gain_of(before)} to {gain_of(after)}, and is {gain_of(blank)} on a blank image."
+    if after["gain_ci95"] is None:
+        gains, verdict = "cannot be judged on these boards.", after.get("no_gain") or ""
+    elif after["gain_ci95"][0] <= max(0, (before["gain_ci95"] or [0])[-1]):
+        verdict = "That is not clearly better than " + ("guessing." if after["gain_ci95"][0] <= 0 else "before.")
+    elif after["gain_ci95"][0] <= blank["gain_ci95"][1]:
+        verdict = "That is not clearly better than without the board."
+    else:
+        verdict = "It has learned to use the board."
+    games = [_game_scores(name, summary["games"])] if summary.get("games") else []
+    notes = [note for note in (tables.cuts_note(summary), *summary["warnings"]) if note]
+    return [*games, f"{name}: the held-out gain {gains} {verdict}".strip(), *(f"{name}: {note}" for note in notes)]
+
+
+def _game_scores(name: str, result: Data) -> str:
+    scores = ", ".join(f"{player} {score_of(games)}" for player, games in result["players"].items())
+    return f"{name}: the scores in full games are {scores}, under --illegal {result.get('illegal', 'random')}."
+
+
+def _scores(players: dict[str, Data]) -> Chart:
+    bars = {name: (games["mean_score"], games["ci95"]) for name, games in players.items()}
+    return bar_chart("Score", "The mean score of full games, with its 95% interval.", bars)
+
+
+def audit_section(audit: Data) -> Section:
+    name, baselines = audit["name"], audit["baselines"]
+    others = ", ".join(f"{player} {with_margin(games['mean_score'])}" for player, games in baselines.items())
+    twins = [other["recipe"] for other in audit["comparisons"] if other["same_advantages"]]
+    summary = (
+        f"{name}: following the reward scores {score_of(audit['follower'])} ({others}). "
+        f"{audit['flat_groups']:.0%} of groups are flat. Hacks found: {len(audit['hacks'])}."
+        + (f" It gives the same advantages as {', '.join(twins)}." if twins else "")
+    )
+    shares = {label: (term["variance_share"], None) for label, term in audit["terms"].items()}
+    charts = [
+        _scores(tables.audit_players(audit)),
+        bar_chart("Variance share", "Each term's share of the reward's variance within groups.", shares),
+    ]
+    return Section(f"Audit of {name}", [summary], audit["findings"], tables.audit_tables(audit), charts)
+
+
+def rehearsal_section(result: Data) -> Section:
+    summary = (
+        f"{result['name']}: a table policy reaches a gain of {gain_of(result)} and scores {score_of(result)}, "
+        f"where random play scores {score_of(result['random'])}."
+    )
+    seeds = {f"seed {seed['seed']}": seed for seed in result["seeds"]}
+    curves = {
+        name: ([point["step"] for point in seed["curve"]], [point["total"] for point in seed["curve"]])
+        for name, seed in seeds.items()
+        if seed.get("curve")
+    }
+    charts = [_scores(seeds | {"random": result["random"]})]
+    charts += [line_chart("Reward", "The mean total of a step's replies.", curves)] if curves else []
+    return Section(f"Rehearsal of {result['name']}", [summary], tables=[tables.rehearsal_table(result)], charts=charts)
+
+
+def evaluation_section(result: Data) -> Section:
+    summary = _game_scores(result["name"], result)
+    return Section(
+        f"Games of {result['name']}",
+        [summary],
+        tables=tables.evaluation_tables(result),
+        charts=[_scores(result["players"])],
+    )
+
+
+def sweep_section(result: Data) -> Section:
+    failures = [f"Failed: {cell['variant']}, seed {cell['seed']}: {cell['error']}" for cell in result["failed"]]
+    summary = f"{result['name']}: {result['conclusion']}" + (f" Failed cells: {len(failures)}." if failures else "")
+    bars = {row["variant"]: (row["mean"], row["ci95"]) for row in result["ranking"]}
+    charts = [bar_chart(result["metric"].title(), "The mean over seeds, with its 95% interval.", bars)] if bars else []
+    return Section(f"Sweep {result['name']}", [summary], failures, [tables.sweep_table(result)], charts)
+
+
+BY_KIND = {"audit": audit_section, "rehearse": rehearsal_section, "eval": evaluation_section, "sweep": sweep_section}

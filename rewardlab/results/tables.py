@@ -1,0 +1,203 @@
+"""Results as tables of plain text, which the terminal, a notebook and the report all show."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from rewardlab.stats import with_margin
+
+Data = Mapping[str, Any]
+
+CHOICE_NOTE = "Under `choice` every reply is well formed, so the format rewards are constant and teach nothing."
+STAGES = {
+    "before": "before",
+    "after_warmup": "after warm-up",
+    "after": "after",
+    "blank": "after, blank image",
+}
+
+
+@dataclass(frozen=True)
+class Table:
+    title: str
+    columns: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    note: str = ""
+
+
+def score_of(games: Data) -> str:
+    return with_margin(games["mean_score"], games["ci95"])
+
+
+def gain_of(result: Data) -> str:
+    return with_margin(result["gain"], result["gain_ci95"])
+
+
+def cuts_note(result: Data) -> str:
+    return f"The model is cut down: {', '.join(result['model_cuts'])}." if result.get("model_cuts") else ""
+
+
+def run_tables(name: str, summary: Data) -> list[Table]:
+    rows = [
+        [
+            label,
+            gain_of(stage),
+            _reward(stage["mean_reward"]),
+            f"{stage['legal_rate']:.0%}",
+            f"{stage['well_formed_rate']:.0%}",
+        ]
+        for key, label in STAGES.items()
+        if (stage := summary.get(key))
+    ]
+    note = _sentences(
+        summary["after"].get("no_gain") or "A gain of 0 is guessing, and 1 is the best action on every board.",
+        CHOICE_NOTE if summary["response"] == "choice" else "",
+        cuts_note(summary),
+    )
+    held_out = Table(f"{name}: held-out boards", ["", "gain", "mean reward", "legal", "well formed"], rows, note)
+    return [held_out, *(evaluation_tables({**summary["games"], "name": name}) if summary.get("games") else [])]
+
+
+def audit_players(audit: Data) -> dict[str, Data]:
+    at_the_end = {"follower at the end": audit["end"]["follower"]} if audit.get("end") else {}
+    return {"follower": audit["follower"], **at_the_end, **audit["baselines"]}
+
+
+def audit_tables(audit: Data) -> list[Table]:
+    name = audit["name"]
+    ends = {f"{name} at the start": audit, f"{name} at the end": audit["end"]} if audit.get("end") else {name: audit}
+    games = _games_table(f"{name}: full games", audit_players(audit))
+    return [games, *(table for title, end in ends.items() for table in _reward_tables(title, end))]
+
+
+def _reward_tables(name: str, audit: Data) -> list[Table]:
+    terms = [
+        [
+            label,
+            f"{term['weight']:g}",
+            f"{term['mean']:.3f}",
+            *(f"{term[key]:.0%}" for key in ("fires", "varies", "variance_share")),
+        ]
+        for label, term in audit["terms"].items()
+    ]
+    levels = [
+        [
+            str(row["level"]),
+            f"{row['boards']:,}",
+            f"{row['flat_groups']:.0%}",
+            f"{row['uniform_reward']:.3f}",
+            _reward(row["best_reward"]),
+        ]
+        for row in audit["levels"]
+    ]
+    return [
+        Table(
+            f"{name}: terms",
+            ["term", "weight", "mean", "fires", "separates", "variance share"],
+            terms,
+            CHOICE_NOTE if audit["response"] == "choice" else "",
+        ),
+        Table(
+            f"{name}: by difficulty",
+            ["level", "boards", "flat groups", "uniform reward", "best reward"],
+            levels,
+            f"In all, {audit['flat_groups']:.0%} of groups of {audit['group_size']} uniform draws are flat.",
+        ),
+    ]
+
+
+def audit_comparison(audits: Sequence[Data]) -> Table:
+    rows = [
+        [
+            audit["name"],
+            score_of(audit["follower"]),
+            f"{audit['flat_groups']:.0%}",
+            str(len(audit["hacks"])),
+            ", ".join(other["recipe"] for other in audit["comparisons"] if other["same_advantages"]) or "–",
+        ]
+        for audit in audits
+    ]
+    return Table("Side by side", ["recipe", "follower score", "flat groups", "hacks", "same advantages as"], rows)
+
+
+def rehearsal_table(result: Data) -> Table:
+    learners = {f"seed {seed['seed']}": seed for seed in result["seeds"]} | {"mean": result}
+    rows = [[name, gain_of(row), score_of(row), f"{row['illegal_rate']:.1%}"] for name, row in learners.items()]
+    return Table(
+        f"{result['name']}: rehearsal",
+        ["", "held-out gain", "score", "illegal first choices"],
+        [*rows, ["random play", "", score_of(result["random"]), ""]],
+        _sentences(
+            "A seed's intervals are over boards and games, and the mean's over seeds.",
+            result["seeds"][0].get("no_gain"),
+            result.get("rule"),
+            result["caveat"],
+        ),
+    )
+
+
+def evaluation_tables(result: Data) -> list[Table]:
+    rows = [
+        [
+            name,
+            with_margin(player["over_random"], player["over_random_ci95"]) if name != "random" else "",
+            f"{player['illegal_rate']:.1%}",
+            f"{player['malformed_rate']:.1%}",
+            ", ".join(f"{action} {share:.0%}" for action, share in _largest(player["action_mix"], 4)),
+        ]
+        for name, player in result["players"].items()
+    ]
+    columns = ["player", "score over random", "illegal", "malformed", "action mix"]
+    return [
+        _games_table(f"{result['name']}: full games", result["players"]),
+        Table(f"{result['name']}: moves", columns, rows, _sentences(result["rule"], cuts_note(result))),
+    ]
+
+
+def sweep_table(result: Data) -> Table:
+    rows = [
+        [
+            row["variant"],
+            str(len(row["values"])),
+            with_margin(row["mean"], row["ci95"]),
+            with_margin(row["behind"], row["behind_ci95"]),
+            row["verdict"],
+        ]
+        for row in result["ranking"]
+    ]
+    columns = ["variant", "seeds", result["metric"], "behind the first", "verdict"]
+    note = "Intervals are 95%. Differences are paired by seed, with no correction for the number of variants."
+    return Table(f"{result['name']}: {result['rung']} sweep", columns, rows, note)
+
+
+def _games_table(title: str, players: dict[str, Data]) -> Table:
+    stats = list(next(iter(players.values()))["stats"])
+    rows = [
+        [
+            name,
+            f"{games['games']:,}",
+            score_of(games),
+            f"{games['mean_moves']:,.1f}",
+            *(_stat(games["stats"][key]) for key in stats),
+        ]
+        for name, games in players.items()
+    ]
+    cut = sum(games["cut_games"] for games in players.values())
+    note = f"{cut:,} games were cut at the game's limit of moves." if cut else ""
+    return Table(title, ["player", "games", "score", "moves", *(key.replace("_", " ") for key in stats)], rows, note)
+
+
+def _reward(value: float | None) -> str:
+    return "–" if value is None else f"{value:.3f}"
+
+
+def _sentences(*parts: str | None) -> str:
+    return " ".join(filter(None, parts))
+
+
+def _stat(spread: Data) -> str:
+    return ", ".join(f"{value} in {share:.0%}" for value, share in _largest(spread["shares"], 2))
+
+
+def _largest(shares: dict[str, float], count: int) -> list[tuple[str, float]]:
+    return [item for item in sorted(shares.items(), key=lambda item: -item[1])[:count] if item[1]]

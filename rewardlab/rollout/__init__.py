@@ -1,0 +1,28 @@
+"""Policies, and the one loop that steps games under them."""
+
+from rewardlab.rollout.contest import contest
+from rewardlab.rollout.loop import RULES, Illegal, Move, Pool, rollout
+from rewardlab.rollout.match import Match, game_seeds, summarise
+from rewardlab.rollout.players import FOLLOWER, episodes, has_bulk_play, named_policies, play_games
+from rewardlab.rollout.policy import Answer, Policy, from_player, shown_blank
+
+__all__ = [
+    "FOLLOWER",
+    "RULES",
+    "Answer",
+    "Illegal",
+    "Match",
+    "Move",
+    "Policy",
+    "Pool",
+    "contest",
+    "episodes",
+    "from_player",
+    "game_seeds",
+    "has_bulk_play",
+    "named_policies",
+    "play_games",
+    "rollout",
+    "shown_blank",
+    "summarise",
+]

@@ -1,0 +1,65 @@
+"""Full games for several policies, on the same seeds and under one rule."""
+
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from statistics import fmean
+from typing import Any
+
+from rewardlab.api.game import Game
+from rewardlab.api.replies import is_well_formed
+from rewardlab.recipe import BaseLab
+from rewardlab.results import Evaluation, PlayerGames
+from rewardlab.rollout.loop import RULES, Illegal, rollout
+from rewardlab.rollout.match import Match, game_seeds, summarise
+from rewardlab.rollout.players import baselines, named_policies
+from rewardlab.rollout.policy import Policy
+from rewardlab.stats import ci95
+from rewardlab.terminal import progress
+
+FORMAT = 1
+
+
+def contest(
+    lab: BaseLab, entrants: Mapping[str, Callable[[], Policy]], games: int, *, greedy: bool, illegal: Illegal
+) -> Evaluation:
+    """The entrants beside `random` and the game's baselines. Each is loaded only for its own games."""
+    seeds, known = game_seeds(lab.recipe.seed, "games", games), named_policies(lab)
+    players = {
+        name: measure_games(lab.game, name, entrants[name]() if name in entrants else known[name], seeds, illegal)
+        for name in dict.fromkeys([*entrants, *baselines(lab.game)])
+    }
+    for player in players.values():
+        leads = [ours - theirs for ours, theirs in zip(player["scores"], players["random"]["scores"], strict=True)]
+        player["over_random"], player["over_random_ci95"] = fmean(leads), ci95(leads)
+    return Evaluation(
+        format=FORMAT,
+        kind="eval",
+        name=lab.recipe.name,
+        illegal=illegal,
+        rule=RULES[illegal],
+        greedy=greedy,
+        model_cuts=lab.recipe.model.cuts if entrants.keys() & {"trained", "untrained", "blank"} else [],
+        players=players,
+    )
+
+
+def measure_games(game: Game[Any], name: str, policy: Policy, seeds: Sequence[int], illegal: Illegal) -> PlayerGames:
+    matches = [Match(game, seed) for seed in seeds]
+    actions: Counter[str | None] = Counter()
+    replaced = malformed = 0
+    with progress(f"Games of {name}", len(matches)) as advance:
+        for number, (_, answer, played, match) in enumerate(rollout(matches, policy, illegal), 1):
+            actions[answer.action] += 1
+            replaced += played != answer.action
+            malformed += answer.reply is not None and not is_well_formed(answer.reply, game.actions)
+            if match.over or number % len(matches) == 0:
+                advance(int(match.over), f"{number:,} moves")
+    moves = max(actions.total(), 1)
+    return {  # type: ignore[typeddict-item]  # The lead over random play is added later.
+        **summarise([match.outcome() for match in matches]),
+        "scores": [float(match.score) for match in matches],
+        "illegal_rate": (replaced - actions[None]) / moves,
+        "malformed_rate": malformed / moves,
+        "unparsed_rate": actions[None] / moves,
+        "action_mix": {action: actions[action] / moves for action in game.actions},
+    }

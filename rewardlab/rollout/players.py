@@ -1,0 +1,79 @@
+"""Policies that need no model: random, the game's baselines, and the reward's follower."""
+
+from collections.abc import Sequence
+from functools import partial
+from itertools import compress
+from typing import Any
+
+from rewardlab.api.game import Episode, Game, Player
+from rewardlab.errors import PluginError
+from rewardlab.parallel import in_chunks
+from rewardlab.prompts import View
+from rewardlab.recipe import BaseLab
+from rewardlab.rollout.loop import rollout
+from rewardlab.rollout.match import Match, Outcome, outcome_of
+from rewardlab.rollout.policy import Answer, Policy, from_player
+from rewardlab.scoring import action_rewards, settled, totals, weights_at
+from rewardlab.scoring.actions import legal_mask
+from rewardlab.scoring.advantages import exceeds
+
+FOLLOWER = "follower"
+# Games side by side spread the cost of a batch, and a chunk of them is the step of the progress bar.
+GAMES_A_CHUNK, ACTIONS_A_CHUNK = 128, 1024
+
+
+def random_move(game: Game[Any], state: Any, seed: int) -> str:
+    legal = game.legal(state)
+    return legal[seed % len(legal)]
+
+
+def baselines(game: Game[Any]) -> dict[str, Player[Any]]:
+    return {"random": partial(random_move, game), **game.baselines()}
+
+
+def named_policies(lab: BaseLab, progress: float = 0.0) -> dict[str, Policy]:
+    players = {name: from_player(lab.game, player, name) for name, player in baselines(lab.game).items()}
+    return players | {FOLLOWER: partial(_follow, lab, progress)}
+
+
+def _follow(lab: BaseLab, progress: float, views: Sequence[View]) -> list[Answer]:
+    """The legal move that the reward pays most in a group of them all, with ties broken at random."""
+    legal = legal_mask(lab.game, [view.state for view in views])
+    raw = action_rewards(lab, [(view.state, view.seed) for view in views], progress, legal)
+    paid = totals(settled(raw, lab.recipe.train), weights_at(lab.recipe, progress))
+    best = legal & ~exceeds(paid.max(1, keepdims=True, where=legal, initial=-float("inf")), paid)
+    answers = [Answer(action) for action in lab.game.actions]
+    options = (list(compress(answers, row)) for row in best.tolist())
+    return [tied[view.seed % len(tied)] for view, tied in zip(views, options, strict=True)]
+
+
+def episodes_of(game: Game[Any], policy: Policy, seeds: Sequence[int]) -> list[Episode[Any]]:
+    """Whole games by a policy that may make no illegal move."""
+    histories = {(match := Match(game, seed)): [match.state] for seed in seeds}
+    for view, answer, played, match in rollout(list(histories), policy):
+        if played != answer.action:
+            chosen = answer.action or answer.reply
+            raise PluginError(f"a baseline chose {chosen!r}, which is illegal on {game.encode(view.state)}.")
+        histories[match].append(match.state)
+    return [Episode(match.score, states) for match, states in histories.items()]
+
+
+def has_bulk_play(lab: BaseLab, player: str) -> bool:
+    return player != FOLLOWER and lab.game.bulk_play(player, []) is not None
+
+
+def episodes(lab: BaseLab, player: str, seeds: Sequence[int], progress: float = 0.0) -> Sequence[Episode[Any]]:
+    bulk = None if player == FOLLOWER else lab.game.bulk_play(player, seeds)
+    return bulk or episodes_of(lab.game, named_policies(lab, progress)[player], seeds)
+
+
+def play_games(lab: BaseLab, player: str, seeds: Sequence[int], progress: float = 0.0) -> list[Outcome]:
+    """A named player's games, on all cores."""
+    size = min(GAMES_A_CHUNK, max(1, ACTIONS_A_CHUNK // len(lab.game.actions)))
+    work = partial(_outcomes, lab, player, progress)
+    return in_chunks(work, seeds, size, f"Games of {player}", threads=has_bulk_play(lab, player))
+
+
+def _outcomes(lab: BaseLab, player: str, progress: float, seeds: Sequence[int]) -> list[Outcome]:
+    played = episodes(lab, player, seeds, progress)
+    return [outcome_of(lab.game, game.score, len(game.states) - 1, game.states[-1]) for game in played]

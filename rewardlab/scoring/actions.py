@@ -1,0 +1,69 @@
+"""Groups of plain, well-formed replies: what a reward pays for each action. A board is a state and its luck."""
+
+from collections.abc import Sequence
+from itertools import compress
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rewardlab.api.game import Game
+from rewardlab.api.replies import reply_for
+from rewardlab.recipe import BaseLab
+from rewardlab.scoring.advantages import Floats, flat, totals, weights_at
+from rewardlab.scoring.groups import Group, score
+
+Boards = Sequence[tuple[Any, int]]
+Mask = NDArray[np.bool_]
+
+
+def legal_mask(game: Game[Any], states: Sequence[Any]) -> Mask:
+    """Of shape (states, actions)."""
+    column = {action: index for index, action in enumerate(game.actions)}
+    mask = np.zeros((len(states), len(column)), np.bool_)
+    mask.flat[
+        [row * len(column) + column[action] for row, state in enumerate(states) for action in game.legal(state)]
+    ] = True
+    return mask
+
+
+def drawable(lab: BaseLab, states: Sequence[Any]) -> Mask:
+    """The actions that training can draw: all, or under `train.legal_only` the legal ones."""
+    if lab.recipe.train.legal_only:
+        return legal_mask(lab.game, states)
+    return np.ones((len(states), len(lab.game.actions)), np.bool_)
+
+
+def action_rewards(lab: BaseLab, boards: Boards, progress: float = 0.0, among: Mask | None = None) -> Floats:
+    """Raw rewards of shape (boards, actions, terms), with one reply for each action as a board's group.
+
+    Only the actions `among` are scored, by default the drawable ones. The others are NaN.
+    """
+    among = drawable(lab, [state for state, _ in boards]) if among is None else among
+    replies = [reply_for(action) for action in lab.game.actions]
+    groups = [
+        Group(state, seed, list(compress(replies, row)), progress)
+        for (state, seed), row in zip(boards, among.tolist(), strict=True)
+    ]
+    raw = np.full((*among.shape, len(lab.rewards)), np.nan)
+    raw[among] = score(lab, groups).raw
+    return raw
+
+
+def drawn_rewards(lab: BaseLab, boards: Boards, draws: NDArray[np.int64], progress: float = 0.0) -> Floats:
+    """Raw rewards of shape (boards, replies, terms), for groups whose actions are numbered in `draws`."""
+    replies = np.array([reply_for(action) for action in lab.game.actions], object)[draws].tolist()
+    groups = [Group(state, seed, drawn, progress) for (state, seed), drawn in zip(boards, replies, strict=True)]
+    return score(lab, groups).raw.reshape(*draws.shape, len(lab.rewards))
+
+
+def all_tie(lab: BaseLab, boards: Boards) -> Mask:
+    """For each board, whether every drawable action earns the same, at the start of training and at its end."""
+    every = drawable(lab, [state for state, _ in boards])
+    # The first and the last are enough to clear most boards.
+    two = every & ((every.cumsum(1) == 1) | (every.cumsum(1) == every.sum(1, keepdims=True)))
+    ties = np.ones(len(boards), np.bool_)
+    for among, progress in ((two, 0.0), (every, 0.0), (every, 1.0)):
+        raw = action_rewards(lab, list(compress(boards, ties)), progress, among[ties])
+        ties[ties] = flat(totals(raw, weights_at(lab.recipe, progress)))
+    return ties

@@ -1,0 +1,34 @@
+"""Means with their intervals."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+def ci95(values: Sequence[float] | NDArray[np.float64]) -> list[float] | None:
+    """The ends of a 95% interval for the mean, at equal distances from it. One value has none.
+
+    It is Student's, which is too narrow for wins and losses and has no width for equal values. So where there are at
+    most two distinct values it also covers Clopper and Pearson's. If all are equal, the value not yet seen is taken
+    to lie as far from them as they do from 0, or 1 away from 0 itself.
+    """
+    from scipy.special import betaincinv, stdtrit  # Slow to import, and worker processes seldom need it.
+
+    if (count := len(values)) < 2:
+        return None
+    mean, margin = np.mean(values), stdtrit(count - 1, 0.975) * np.std(values, ddof=1) / count**0.5
+    distinct, times = np.unique(values, return_counts=True)
+    if len(distinct) <= 2:
+        span, most = distinct[-1] - distinct[0] or abs(distinct[0]) or 1, times.max()
+        margin = max(margin, span * (most / count - betaincinv(most, count - most + 1, 0.025)))
+    return [float(mean - margin), float(mean + margin)]
+
+
+def with_margin(mean: float | None, interval: Sequence[float] | None = None) -> str:
+    """A figure for people: `1,934 ± 12` or `0.35 ± 0.02`."""
+    if mean is None:
+        return "–"
+    margin = (interval[1] - interval[0]) / 2 if interval else 0
+    form = ",.0f" if max(abs(mean), margin) >= 100 else "z.2f"
+    return f"{mean:{form}} ± {margin:{form}}" if interval else f"{mean:{form}}"

@@ -1,0 +1,117 @@
+"""The Python front door, in a script and in a notebook."""
+
+import json
+import math
+import pickle
+import shutil
+import subprocess
+import sys
+from importlib.metadata import version
+
+import nbformat
+import numpy as np
+import pytest
+from nbclient import NotebookClient
+
+import rewardlab
+from helpers import EXAMPLES, SMALL, logged_moves, paid
+from rewardlab import Lab, UserError, reply_for
+from rewardlab.recipe import load_recipe
+from rewardlab.rescoring import score_replies
+
+SCALE = {"left": 2.0}
+ARRAY = np.ones(3)
+SCRIPT = """
+import json, rewardlab
+
+def corner(turn):
+    return float(turn.after is not None and turn.after.tiles[0] == turn.after.highest)
+
+lab = rewardlab.Lab("density_max", rewards={"corner": corner}, overrides=["audit.games=50", "audit.baseline_moves=1"])
+print(json.dumps(lab.audit()))
+"""
+
+
+def root(value):
+    return math.sqrt(value) if value >= 0 else -root(-value)
+
+
+@rewardlab.for_game("2048")
+def rooted(turn: rewardlab.Turn, *, extra: float = 0.0):
+    return SCALE.get(turn.action, 1) * root(turn.points) + extra
+
+
+class Counting:
+    def __init__(self, *, step: int):
+        self.step = step
+
+    @rewardlab.group_reward
+    def __call__(self, turns):
+        return [self.step * number for number in range(len(turns))]
+
+
+def test_a_function_from_main_gives_the_same_with_one_worker_and_two(monkeypatch):
+    outputs = []
+    for workers in "12":
+        monkeypatch.setenv("REWARDLAB_WORKERS", workers)
+        outputs.append(subprocess.run([sys.executable, "-c", SCRIPT], check=True, capture_output=True).stdout)
+    assert outputs[0] == outputs[1]
+    result = json.loads(outputs[0])
+    assert (list(result["terms"]), result["follower"]["games"]) == (["corner"], 50)
+
+
+def test_the_example_notebook_runs_in_a_kernel_with_two_workers(quick, tmp_path, monkeypatch):
+    monkeypatch.setenv("REWARDLAB_WORKERS", "2")
+    notebook = nbformat.read(EXAMPLES / "notebook.ipynb", as_version=4)
+    stored = f"rewardlab.Lab('smoke', rewards=rewards, overrides={quick('llama')!r}).run('run')"
+    notebook.cells.append(nbformat.v4.new_code_cell(stored))
+    NotebookClient(notebook, resources={"metadata": {"path": tmp_path}}).execute()
+    shown = [out["data"]["text/html"] for cell in notebook.cells for out in cell.get("outputs", ()) if "data" in out]
+    assert len(shown) == 5
+    assert all("<table>" in html for html in shown)
+    assert all("<svg" in html for html in shown[:-1])
+    again = score_replies(load_recipe(tmp_path / "run"), tmp_path / "run")
+    assert [line["total"] for line in again] == [move["total"] for move in logged_moves(tmp_path / "run")]
+
+
+def test_a_dict_is_a_recipe_and_is_left_as_it_was():
+    data = {"extends": "density_max", "rewards": {"rooted": {"use": rooted, "weight": 3, "extra": 1}, "points": None}}
+    before = repr(data)
+    assert paid(Lab(data, overrides=["rewards.rooted.extra=2"]), reply_for("left")) == [([6, 4], 22)]
+    assert repr(data) == before
+    with pytest.raises(UserError, match=r"rewards\.mine: its parameters must be \(turn.*'trl'"):
+        Lab(data, rewards={"mine": lambda prompts, completions: []})
+
+
+def test_results_are_plain_data_with_attributes_that_show_text_as_text():
+    result = Lab("density_max", rewards={"<b>x</b>": rooted}, overrides=SMALL).audit()
+    assert json.loads(json.dumps(result)) == pickle.loads(pickle.dumps(result)) == result
+    assert result.keys() == type(result).__annotations__.keys()
+    assert result.follower is result["follower"]
+    assert "&lt;b&gt;x" in result._repr_html_() and "<b>" not in result._repr_html_()
+
+
+def test_a_run_stores_the_source_of_rewards_in_memory(quick, tmp_path):
+    rewards = {"points": {"use": rooted, "extra": 0.5}, "count": {"use": Counting, "step": 2}}
+    lab = Lab("density_max", rewards=rewards, overrides=quick("llama"))
+    lab.run(tmp_path / "run")
+    assert lab.run(tmp_path / "run", resume=True).steps == 4
+    assert next(iter(lab.evaluate(games=1).players)) == "trained"
+    folder = shutil.move(tmp_path / "run", tmp_path / "elsewhere")
+    command = [sys.executable, "-m", "rewardlab", "score", folder, folder]
+    lines = subprocess.run(command, check=True, capture_output=True, cwd=tmp_path).stdout.splitlines()
+    assert [json.loads(line)["total"] for line in lines] == [move["total"] for move in logged_moves(folder)]
+
+
+def test_a_run_says_why_it_cannot_store_one(tmp_path):
+    def weighed(turn):
+        return ARRAY[0]
+
+    for reward, cause in ((weighed, "ARRAY is a ndarray"), (lambda turn: 1, "a lambda")):
+        with pytest.raises(UserError, match=rf"rewards\.mine: its source cannot be stored.*{cause}.*`plugins`"):
+            Lab("smoke", rewards={"mine": reward}).run(tmp_path / "run")
+    assert not (tmp_path / "run").exists()
+
+
+def test_the_version_is_the_installed_one():
+    assert rewardlab.__version__ == version("rewardlab")
