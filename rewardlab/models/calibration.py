@@ -1,9 +1,10 @@
-"""What `model.standardise` subtracts and divides by. It is measured before training, and saved with the adapter."""
+"""What `model.standardise` subtracts and multiplies by. It is measured before training, and saved with the adapter."""
 
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
+import torch
 from safetensors.torch import load_file, save_file
 from torch import Tensor
 
@@ -14,13 +15,25 @@ from rewardlab.rollout import episodes, game_seeds
 
 FILE = "calibration.safetensors"
 BOARDS = 32
+# Added to each direction's variance, as a share of the greatest, so that rare directions are not blown up.
+VARIANCE_FLOOR = 1e-3
 
 
 @dataclass(frozen=True)
 class Calibration:
     token_mean: Tensor
-    token_spread: Tensor
+    whitening: Tensor
     action_logits: Tensor
+
+    @classmethod
+    def of_tokens(cls, tokens: Tensor) -> Self:
+        """A few directions hold nearly all of the tokens' variance, and would drown the rest."""
+        mean = tokens.double().mean(0)
+        centred = tokens.double() - mean
+        variances, directions = torch.linalg.eigh(centred.T.cov())
+        whitening = directions * (variances + VARIANCE_FLOOR * variances.max() + 1e-12).rsqrt() @ directions.T
+        spread = (centred @ whitening).std().clamp(min=1e-6)
+        return cls(mean.float(), (whitening / spread).float().contiguous(), torch.zeros(()))
 
     @classmethod
     def load(cls, folder: Path) -> Self:
@@ -32,7 +45,7 @@ class Calibration:
         save_file(vars(self), folder / FILE)
 
     def standardised(self, tokens: Tensor) -> Tensor:
-        return (tokens.float() - self.token_mean.to(tokens.device)) / self.token_spread.item()
+        return (tokens.float() - self.token_mean.to(tokens.device)) @ self.whitening.to(tokens.device)
 
 
 def calibration_views(lab: BaseLab) -> list[View]:

@@ -113,8 +113,7 @@ class LanguageModel:
         with self.inference():
             tokens = shared.image_tokens([shared.cache[view] for view in views])
             assert tokens is not None
-            mean = tokens.float().mean(0)
-            shared.calibration = Calibration(mean, (tokens - mean).std().clamp(min=1e-6), torch.zeros(()))
+            shared.calibration = Calibration.of_tokens(tokens)
             logits = (
                 self.action_logits(self.network, views) * self.train.temperature
                 if self.codec.choice

@@ -1,18 +1,16 @@
 """The same results as `Plain`, with each image, prompt and common start of replies computed once."""
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import partial
+from itertools import accumulate
 from math import ceil
 from typing import Any
-from unittest.mock import patch
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
-from torch.nn.functional import linear, pad
+from torch.nn.functional import pad
 from torch.nn.utils.rnn import pad_sequence
 from transformers import TopKLogitsWarper, TopPLogitsWarper
 
@@ -20,6 +18,7 @@ from rewardlab.models.attention import use_tree_attention
 from rewardlab.models.calibration import Calibration
 from rewardlab.models.codec import Codec
 from rewardlab.models.lora import fuse_adapters
+from rewardlab.models.narrowing import narrowed
 from rewardlab.models.plain import Tokens
 from rewardlab.models.prompt_cache import Encoded, PromptCache
 from rewardlab.models.tree import ROOT, Tree
@@ -80,7 +79,7 @@ class Shared:
             positions[:, number, : len(pack.tree)] = np.hstack(pack.positions)
         visible = torch.from_numpy(np.stack([pack.tree.visibility(size) for pack in packs])).to(embeddings.device)
         mask = embeddings.new_zeros(visible.shape).masked_fill_(~visible, torch.finfo(embeddings.dtype).min)
-        with self._only(torch.tensor(list(wanted), device=embeddings.device), among):
+        with narrowed(self.base, torch.tensor(list(wanted), device=embeddings.device), among):
             output = module(
                 inputs_embeds=embeddings,
                 position_ids=self._position_ids(torch.from_numpy(positions)),
@@ -90,8 +89,17 @@ class Shared:
         return output.logits[0], [rows[row] for row in range(len(views))]
 
     def image_tokens(self, prompts: Sequence[Encoded]) -> Tensor | None:
+        """A piece that comes more than once, as a cell's token does, is standardised once."""
         pieces = [piece for prompt in prompts for piece in self.cache.features(prompt)]
-        return torch.cat(pieces).to(self.base.device) if pieces else None
+        if not pieces:
+            return None
+        distinct = list({id(piece): piece for piece in pieces}.values())
+        tokens = torch.cat(distinct).to(self.base.device)
+        if self.calibration:
+            tokens = self.calibration.standardised(tokens).to(tokens.dtype)
+        ends = accumulate(piece.shape[0] for piece in distinct)
+        rows = {id(piece): range(end - piece.shape[0], end) for piece, end in zip(distinct, ends, strict=True)}
+        return tokens[torch.from_numpy(np.array([row for piece in pieces for row in rows[id(piece)]]))]
 
     def generate(self, views: Sequence[View], config: Any) -> list[list[int]]:
         """Sample replies. Those that agree so far share a row of the batch, and finished ones leave it."""
@@ -159,36 +167,7 @@ class Shared:
         vectors: Tensor = self.base.get_input_embeddings()(torch.where(ids < 0, ~ids, ids))
         if (features := self.image_tokens(prompts)) is None:
             return vectors
-        features = self.calibration.standardised(features) if self.calibration else features
         return vectors.index_put((ids == self._image_token,), features.to(vectors.dtype))
-
-    @contextmanager
-    def _only(self, nodes: Tensor, among: list[int] | None) -> Iterator[None]:
-        """Of the last layer, only keys and values matter at nodes that predict nothing. The rest skips those."""
-        head, last = self.base.get_output_embeddings(), self.base.get_decoder().layers[-1]
-        whole_head = head.forward
-
-        def narrow_head(hidden: Tensor) -> Any:
-            rows = hidden.flatten(0, 1)[None, nodes]
-            if among is None:
-                return whole_head(rows)
-            # In float32, where close actions do not tie.
-            return linear(
-                rows.float(), head.weight[among].float(), None if head.bias is None else head.bias[among].float()
-            )
-
-        def narrow(whole: Callable[[Tensor], Tensor], hidden: Tensor) -> Tensor:
-            rows = whole(hidden.flatten(0, 1)[nodes])
-            spread = rows.new_zeros(hidden.shape[:2].numel(), rows.shape[1]).index_put_((nodes,), rows)
-            return spread.view(*hidden.shape[:2], -1)
-
-        with ExitStack() as patches:
-            patches.enter_context(patch.object(head, "forward", narrow_head))
-            # A checkpointed layer runs again in the backward pass, and must then do the very same.
-            if not (last.training and last.gradient_checkpointing):
-                for part in (last.self_attn.q_proj, last.self_attn.o_proj, last.mlp):
-                    patches.enter_context(patch.object(part, "forward", partial(narrow, part.forward)))
-            yield
 
     def _position_ids(self, positions: Tensor) -> Tensor:
         return (positions[0] if len(positions) == 1 else positions).to(self.base.device)

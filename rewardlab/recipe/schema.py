@@ -142,14 +142,15 @@ class Model(Section):
     tower_by_cell: bool = False
     """Run a frozen SmolVLM tower on each image token's 64-pixel window alone, and cache the token by its pixels."""
     standardise: bool = False
-    """Give the image tokens a mean of 0 and a spread of 1, and under `choice` start with no favourite action."""
+    """Centre and whiten the image tokens, and under `choice` start with no favourite action."""
     lora: Lora = Lora()
 
     @property
     def cuts(self) -> list[str]:
         """How the model differs from the published one, in words."""
+        layers = "first language layer" if self.layers == 1 else f"first {self.layers} language layers"
         return [
-            *([f"first {self.layers} language layers"] if self.layers else []),
+            *([layers] if self.layers else []),
             *(["tower run by cell"] if self.tower_by_cell else []),
             *(["standardised image tokens"] if self.standardise else []),
         ]
@@ -178,7 +179,7 @@ class Train(Section):
     lr_scheduler_type: Literal["constant", "constant_with_warmup", "linear", "cosine"] = "constant"
     """How the learning rate changes."""
     optim: str = "adamw_torch_fused"
-    """One of the optimizers of Transformers."""
+    """One of the optimizers of Transformers, or `muon`."""
     num_generations: Whole = Field(default=8, ge=2, le=1024)
     """Replies to each board: the size of a group."""
     per_device_train_batch_size: Count | None = None

@@ -13,6 +13,7 @@ from rewardlab.errors import UserError, describe, did_you_mean, excerpt
 from rewardlab.models.loading import dtype_of
 from rewardlab.models.support import stock_only_settings
 from rewardlab.recipe import Recipe
+from rewardlab.recipe.schema import Train
 from rewardlab.scoring import weights_at
 from rewardlab.training.batching import Batching
 from rewardlab.training.processes import process_count
@@ -48,6 +49,7 @@ def trl_config(recipe: Recipe, output: Path) -> Any:
     settings = {key: value for key, value in train if key in known} | {
         "output_dir": str(output),
         "seed": recipe.seed,
+        "optim": Train().optim if own_optimizer(train) else train.optim,
         "max_steps": train.steps,
         "save_steps": Batching(train, process_count()).save_every,
         "per_device_train_batch_size": train.batch_size,
@@ -72,6 +74,12 @@ def trl_config(recipe: Recipe, output: Path) -> Any:
         if tracker not in get_available_reporting_integrations():
             raise UserError(f"train.trl.report_to: {tracker} is not an installed tracker.")
     return config
+
+
+def own_optimizer(train: Train) -> tuple[type[torch.optim.Optimizer], dict[str, Any]] | None:
+    """Muon, which Transformers lacks, with its steps scaled so that a learning rate means what it does for AdamW."""
+    options = {"lr": train.learning_rate, "momentum": 0.9, "adjust_lr_fn": "match_rms_adamw"}
+    return (torch.optim.Muon, options) if train.optim == "muon" else None
 
 
 def _checked(key: str, value: Any, known: set[str]) -> Any:

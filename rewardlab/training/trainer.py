@@ -4,8 +4,10 @@ The dataset holds only the numbers of the groups to come. Boards are looked up w
 generated, so they can come from the model's own play, and no image is loaded for a pass that reuses replies.
 """
 
+import gc
 from collections.abc import Callable, Sequence
 from typing import Any
+from unittest.mock import patch
 
 import torch
 from accelerate.utils import gather_object
@@ -29,7 +31,7 @@ from rewardlab.training.feed import Feed
 from rewardlab.training.generation import Drawn, ScoredBatch, score_generation
 from rewardlab.training.processes import on_main, process_count
 from rewardlab.training.recorder import Recorder
-from rewardlab.training.settings import trl_config
+from rewardlab.training.settings import own_optimizer, trl_config
 
 Row = dict[str, Any]
 
@@ -61,7 +63,16 @@ class StockTrainer(GRPOTrainer):  # type: ignore[misc]
             train_dataset=Dataset.from_dict({"prompt": [placeholder]}),
         )
         self.train_dataset = range(self.batching.groups_in(self.lab.recipe.train.steps))
+        self.optimizer_cls_and_kwargs = own_optimizer(self.lab.recipe.train)
         self.remove_callback(PrinterCallback)
+
+    def train(self, *arguments: Any, **options: Any) -> Any:
+        """Full collections would walk the libraries' million objects every few steps."""
+        gc.freeze()
+        try:
+            return super().train(*arguments, **options)
+        finally:
+            gc.unfreeze()
 
     def _send_telemetry(self) -> None:
         """Send nothing, even if the Hub's client was imported before its switch was set."""
@@ -132,7 +143,8 @@ class SharedTrainer(StockTrainer):
         return str(group)
 
     def _views(self, groups: Sequence[int]) -> list[View]:
-        return [self.samples[group].view for group in groups]
+        views = {group: self.samples[group].view for group in set(groups)}
+        return [views[group] for group in groups]
 
     def _tokenize_prompts(self, prompts: list[str]) -> tuple[list[list[int]], None, Row]:
         return [[int(group)] for group in prompts], None, {}
@@ -181,6 +193,11 @@ class ChoiceTrainer(SharedTrainer):
     """A reply is one action's token, drawn from a softmax over the actions alone."""
 
     _sampled_from: Tensor | None = None
+
+    def _generate_and_score_completions(self, groups: list[int]) -> Row:
+        # Every prompt and reply is one token, and TRL's padding would copy them one by one.
+        with patch("trl.trainer.grpo_trainer.pad", lambda rows, **_: torch.stack(rows)):
+            return super()._generate_and_score_completions(groups)
 
     def _sample(self, views: list[View]) -> list[list[int]]:
         model = self.language_model

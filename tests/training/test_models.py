@@ -168,7 +168,7 @@ def test_a_cells_token_depends_on_its_own_pixels_and_place_and_is_computed_once(
 def test_a_standardised_model_reads_unit_tokens_and_starts_with_no_favourite(quick, name):
     model = LanguageModel.load(lab_of(*quick(name), "model.standardise=true", "prompt.chat_template=false"))
     views = calibration_views(model.lab)
-    tokens = model.calibration.standardised(model.backend.image_tokens([model.backend.cache[view] for view in views]))
+    tokens = model.backend.image_tokens([model.backend.cache[view] for view in views])
     assert (tokens.mean(0).abs().max().item(), tokens.std().item()) == pytest.approx((0, 1), abs=1e-3)
     assert model.action_logits(model.network, views).mean(0).tolist() == pytest.approx([0] * 4, abs=1e-4)
 

@@ -109,13 +109,14 @@ def test_a_log_of_format_1_is_resumed(quick, finished_run, tmp_path):
 
 def test_a_pool_of_games_moves_on_at_every_step_and_resumes(quick, tmp_path, monkeypatch):
     short = "model={layers: 1, tower_by_cell: true, standardise: true}"
-    overrides = [*quick(), short, "train={steps: 8, legal_only: true}", "data={source: own_play, round_steps: 0}"]
+    overrides = [*quick(), short, "train={steps: 8, legal_only: true, optim: muon}"]
+    overrides.append("data={source: own_play, round_steps: 0}")
     recipe = load_recipe("density_max", overrides)
     stop_at_step(monkeypatch, 6, KeyboardInterrupt)
     with pytest.raises(RewardlabError):
         run(recipe, tmp_path / "stopped")
     assert len(list(play(tmp_path / "stopped", moves=1))) == 2
-    assert run(recipe, tmp_path / "stopped", resume=True).model_cuts[0] == "first 1 language layers"
+    assert run(recipe, tmp_path / "stopped", resume=True).model_cuts[0] == "first language layer"
     run(recipe, tmp_path / "unbroken")
     assert_same_run(tmp_path / "stopped", tmp_path / "unbroken")
     moves = logged_moves(tmp_path / "stopped")
