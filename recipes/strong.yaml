@@ -15,7 +15,7 @@ model:
 train:
   response: choice
   legal_only: true
-  steps: 9000
+  steps: 4500
   save_every: 500
   num_generations: 8
   per_device_train_batch_size: 1024

@@ -16,6 +16,7 @@ from rewardlab.recipe import Recipe
 from rewardlab.recipe.schema import Train
 from rewardlab.scoring import weights_at
 from rewardlab.training.batching import Batching
+from rewardlab.training.muon import Muon
 from rewardlab.training.processes import process_count
 
 # What the run decides itself, and where a user can say it instead.
@@ -77,9 +78,8 @@ def trl_config(recipe: Recipe, output: Path) -> Any:
 
 
 def own_optimizer(train: Train) -> tuple[type[torch.optim.Optimizer], dict[str, Any]] | None:
-    """Muon, which Transformers lacks, with its steps scaled so that a learning rate means what it does for AdamW."""
-    options = {"lr": train.learning_rate, "momentum": 0.9, "adjust_lr_fn": "match_rms_adamw"}
-    return (torch.optim.Muon, options) if train.optim == "muon" else None
+    """An optimizer that Transformers lacks, with its options."""
+    return (Muon, {"lr": train.learning_rate}) if train.optim == "muon" else None
 
 
 def _checked(key: str, value: Any, known: set[str]) -> Any:

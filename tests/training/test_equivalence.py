@@ -17,6 +17,7 @@ from rewardlab.models.support import STOCK_ONLY
 from rewardlab.runlog import RunFolder
 from rewardlab.scoring import Group, advantages, score, weights_at
 from rewardlab.training.feed import Feed
+from rewardlab.training.muon import Muon
 from rewardlab.training.settings import trl_config
 from rewardlab.training.trainer import make_trainer
 
@@ -211,3 +212,16 @@ def test_choice_gives_the_gradient_of_grpo_written_out_on_the_stock_model(quick,
 
 def test_the_settings_that_need_the_stock_path_have_trls_defaults():
     assert {key: GRPOConfig.__dataclass_fields__[key].default for key in STOCK_ONLY} == STOCK_ONLY
+
+
+@pytest.mark.parametrize("shape", [(8, 40), (40, 8)])
+def test_muon_steps_as_torchs_does_up_to_its_rounding(shape):
+    torch.manual_seed(0)
+    ours, theirs = (torch.nn.Parameter(torch.full(shape, 0.01)) for _ in range(2))
+    options = {"lr": 0.1, "momentum": 0.9, "weight_decay": 0.5}
+    optimizers = Muon([ours], **options), torch.optim.Muon([theirs], adjust_lr_fn="match_rms_adamw", **options)
+    for slope in torch.randn(4, *shape):
+        ours.grad, theirs.grad = slope.clone(), slope.clone()
+        for optimizer in optimizers:
+            optimizer.step()
+    assert (ours - theirs).norm() < 0.05 * theirs.norm()
