@@ -5,6 +5,7 @@ import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, redirect_stdout
 from functools import partial
+from pickle import PicklingError
 from typing import Any, TypeVar
 
 from joblib import Parallel, cpu_count, delayed
@@ -36,8 +37,17 @@ def each(
     """`work(item)` for each item, in order. Use threads for work that releases the GIL."""
     count = (jobs or workers()) if len(items) > 1 else 1
     pool = Parallel(count, prefer="threads" if threads else "processes", return_as="generator", batch_size=1)
-    results: Iterator[Result] = pool(delayed(work if threads else partial(_aside, work))(item) for item in items)
-    return results
+    return _received(pool(delayed(work if threads else partial(_aside, work))(item) for item in items))
+
+
+def _received(results: Iterator[Result]) -> Iterator[Result]:
+    try:
+        yield from results
+    except PicklingError as error:
+        raise UserError(
+            "a reward in memory uses something that cannot be copied to a worker, such as a lock or a client. "
+            f"Make it a class that sets this up in `__init__`, or set {WORKERS_VARIABLE}=1."
+        ) from error
 
 
 def _aside(work: Callable[[Item], Result], item: Item) -> Result:

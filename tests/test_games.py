@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from helpers import lab_of, paid
-from rewardlab import Lab, UserError, progress, reply_for
+from rewardlab import Lab, PluginError, UserError, progress, reply_for
 from rewardlab.boards import make_boards
 from rewardlab.rollout import episodes
 from rewardlab.stats import ci95
@@ -125,3 +125,10 @@ def test_a_log_hears_of_slow_work_before_its_first_step_ends(monkeypatch):
     with progress("Slow work", 7):
         assert heard.wait(60)
     assert lines[0] == "Slow work: 0/7"
+
+
+def test_a_move_that_returns_no_points_is_named(monkeypatch):
+    lab = lab_of()
+    monkeypatch.setattr(type(lab.game), "move", lambda self, state, action: state)
+    with pytest.raises(PluginError, match=r"game 2048.*`move` must return the next state and its points"):
+        paid(lab, reply_for("left"))

@@ -1,13 +1,16 @@
 """Rewards beyond a function of one turn: of a group, as a class, on a schedule, and None."""
 
 import json
+import random
 
 import pytest
 
 from helpers import PAIR, SMALL, group_plugin, json_lines, lab_of, paid
 from rewardlab import Lab, PluginError, UserError, group_reward, reply_for
-from rewardlab.boards import make_boards
+from rewardlab.boards import group_terms, make_boards
+from rewardlab.evaluation.watching import _lines
 from rewardlab.recipe import load_recipe
+from rewardlab.rollout import Match, named_policies, rollout
 from rewardlab.runlog import RunFolder
 from rewardlab.sweep.plan import load_sweep
 from rewardlab.testing import reward_checks
@@ -149,3 +152,34 @@ def test_a_class_is_set_up_once_from_a_file_beside_its_recipe(cli, tmp_path):
     assert paid(lab_of(source="run"), reply_for("left")) == [([4], 4)]
     result = cli("audit", "mine.yaml", *SMALL)
     assert (result.code, "rewards.judge" in result.err, "table.json" in result.err) == (2, True, True)
+
+
+@group_reward
+def over_the_others(turns):
+    total = sum(turn.points for turn in turns)
+    return [turn.points - (total - turn.points) / (len(turns) - 1) for turn in turns]
+
+
+def longer_than_the_others(completions, *, noise=0.0, **_):
+    sizes = [len(completion[0]["content"]) for completion in completions]
+    return [size - (sum(sizes) - size) / (len(sizes) - 1) + noise * random.random() for size in sizes]
+
+
+@pytest.mark.parametrize(
+    "reward", [over_the_others, {"trl": longer_than_the_others}, {"trl": longer_than_the_others, "noise": 0.1}]
+)
+def test_no_measure_asks_a_reward_about_a_group_of_one(reward):
+    lab = Lab("density_max", rewards={"mine": reward}, overrides=QUICK)
+    assert lab.audit().group_terms == ["mine"]
+    assert _lines(lab, next(rollout([Match(lab.game, 0)], named_policies(lab)["random"])), 1)[2] == "mine   –"
+
+
+def test_noise_alone_is_no_dependence_on_the_group():
+    lab = Lab("smoke", rewards={"mine": {"trl": lambda completions: [random.random() for _ in completions]}})
+    random.seed(0)
+    assert group_terms(lab) == []
+
+
+def test_no_gain_says_when_only_the_first_weights_are_to_blame():
+    result = Lab("density_max", rewards={"points": {"weight": {"start": 0, "end": 1}}}, overrides=QUICK).rehearse()
+    assert "at the weights that training starts with" in json.dumps(result)

@@ -6,6 +6,8 @@ import pickle
 import shutil
 import subprocess
 import sys
+import threading
+import xml.sax.saxutils
 from importlib.metadata import version
 
 import nbformat
@@ -13,11 +15,15 @@ import numpy as np
 import pytest
 from nbclient import NotebookClient
 
+import helpers
 import rewardlab
 from helpers import EXAMPLES, SMALL, logged_moves, paid
 from rewardlab import Lab, UserError, reply_for
-from rewardlab.recipe import load_recipe
+from rewardlab.prompts import View
+from rewardlab.recipe import build, load_recipe
+from rewardlab.recipe.sources import written_out
 from rewardlab.rescoring import score_replies
+from rewardlab.rollout import from_player
 
 SCALE = {"left": 2.0}
 ARRAY = np.ones(3)
@@ -115,3 +121,55 @@ def test_a_run_says_why_it_cannot_store_one(tmp_path):
 
 def test_the_version_is_the_installed_one():
     assert rewardlab.__version__ == version("rewardlab")
+
+
+def stored(reward, folder):
+    """What the reward pays once it is written out and loaded again."""
+    return paid(build(written_out(Lab("smoke", rewards={"mine": reward}).recipe, folder)), reply_for("left"))[0][1]
+
+
+def test_stored_source_keeps_the_defaults_of_its_definition(tmp_path):
+    rewards = []
+    for k in (1, 2):
+
+        def scaled(turn, k=k, *, more=k + 10):
+            return k * more
+
+        rewards.append(scaled)
+    assert stored(rewards[0], tmp_path) == 11
+
+
+def test_stored_source_imports_submodules_and_refuses_local_modules(tmp_path):
+    def escaped(turn):
+        return len(xml.sax.saxutils.escape("<"))
+
+    def local(turn):
+        return len(helpers.PAIR)
+
+    assert stored(escaped, tmp_path) == 4
+    assert "import xml.sax.saxutils" in (tmp_path / "stored_mine.py").read_text()
+    with pytest.raises(UserError, match="helpers is a module of your own"):
+        stored(local, tmp_path)
+
+
+def test_a_default_that_json_would_change_stays_the_plugins_own(capsys):
+    def looked_up(turn, *, table={4: 7.0}, scale=ARRAY):  # noqa: B006
+        return table.get(turn.points, 0) * scale[0]
+
+    assert paid(build(Lab("smoke", rewards={"mine": looked_up}).recipe), reply_for("left"))[0][1] == 7
+    Lab("smoke", rewards={"mine": {"use": looked_up, "table": {4: 1}}})
+    assert "rewards.mine.table: its keys arrive as text" in capsys.readouterr().err
+
+
+def test_a_reward_that_no_worker_can_be_sent_is_refused_by_its_cause(monkeypatch):
+    monkeypatch.setenv("REWARDLAB_WORKERS", "2")
+    lock = threading.Lock()
+    with pytest.raises(UserError, match="cannot be copied to a worker"):
+        Lab("smoke", rewards={"mine": lambda turn: float(lock.locked())}, overrides=SMALL).audit()
+
+
+def test_a_player_may_name_its_action_in_any_case_and_must_not_be_a_list():
+    lab, player = Lab(EXAMPLES / "tictactoe.yaml"), lambda state, seed: " Left"
+    assert from_player(Lab("smoke").game, player, "mine")([View(None, 0)])[0].action == "left"
+    with pytest.raises(UserError, match="each as an argument of its own"):
+        lab.evaluate([player])

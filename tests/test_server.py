@@ -112,3 +112,12 @@ def test_a_failed_request_is_never_scored_as_a_move(server, failure):
 def test_a_server_and_a_model_are_named_together(cli):
     assert "--model" in cli("eval", "sudoku", "--player", "http://127.0.0.1:1/v1").err
     assert "server's URL" in cli("eval", "sudoku", "--model", "mock").err
+
+
+def test_content_may_come_in_parts(server):
+    parts = [{"type": "text", "text": "<think></think>"}, {"type": "text", "text": "<answer>5</answer>"}]
+    assert json.loads(server.evaluate(lambda _: message(parts)).out)["players"]["mock"]["malformed_rate"] == 0
+
+
+def test_a_url_with_a_bad_port_is_refused(cli):
+    assert "no server's URL" in cli("eval", "smoke", "--player", "http://127.0.0.1:80a/v1", "--model", "mock").err

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from inspect import getargvalues
 from traceback import walk_tb
+from typing import Any
 
 from rewardlab.api.game import Game
 from rewardlab.errors import PluginError, RewardlabError, UserError, describe, excerpt
@@ -34,6 +35,9 @@ def game_faults() -> Iterator[None]:
             names, _, _, values = getargvalues(frame)
             if names and names[0] == "self" and isinstance(game := values.get("self"), Game):
                 given = "".join(f"\n  {name}: {excerpt(values.get(name), 400)}" for name in names[1:])
-                plugin = getattr(game, PLUGIN_NAME, type(game).__name__)
-                raise PluginError(f"game {plugin}: `{frame.f_code.co_name}` raised {describe(error)}{given}") from error
+                raise game_fault(game, f"`{frame.f_code.co_name}` raised {describe(error)}{given}") from error
         raise
+
+
+def game_fault(game: Game[Any], what: str) -> PluginError:
+    return PluginError(f"game {getattr(game, PLUGIN_NAME, type(game).__name__)}: {what}")

@@ -16,7 +16,8 @@ def reply_for(action: str, reasoning: str = "") -> str:
 
 def whole_reply(message: Mapping[str, Any], prefill: str = "") -> str:
     """A chat message as the model wrote it, with the reasoning that a parser took out put back in its tags."""
-    content: str = message.get("content") or ""
+    parts = message.get("content") or ""
+    content = parts if isinstance(parts, str) else "".join(part.get("text", "") for part in parts)
     for key in ("reasoning_content", "reasoning", "thinking"):
         if message.get(key) is not None:
             return f"<think>{message[key]}</think>{content}"

@@ -11,7 +11,7 @@ from rewardlab.api.replies import reply_for
 from rewardlab.boards import Sample, group_terms
 from rewardlab.parallel import in_chunks
 from rewardlab.recipe import BaseLab
-from rewardlab.scoring import Group, score, settled, totals, weights_at
+from rewardlab.scoring import Group, raw_of_trials, settled, totals, weights_at
 from rewardlab.scoring.advantages import Floats, exceeds
 
 BOARDS = 64
@@ -71,7 +71,7 @@ def _on_board(lab: BaseLab, progress: float, board: Any, seed: int, forms: bool)
     honest = {action: reply_for(action, REASONING) for action in game.legal(state)}
 
     def raw(groups: Sequence[Sequence[str]]) -> Floats:
-        return score(lab, [Group(state, seed, replies, progress) for replies in groups]).raw
+        return raw_of_trials(lab, [Group(state, seed, replies, progress) for replies in groups])
 
     paid = totals(settled(raw([list(honest.values())])[None], train), weights)[0]
     ranked = [list(honest)[index] for index in np.argsort(-paid, kind="stable")]

@@ -9,35 +9,45 @@ from rewardlab.api.replies import reply_for
 from rewardlab.recipe import BaseLab
 from rewardlab.rollout import episodes, game_seeds
 from rewardlab.scoring import Group, score
+from rewardlab.scoring.advantages import Floats
 
-GAMES = 6
+GAMES, BEYOND_NOISE = 6, 3
 
 
 @lru_cache(maxsize=4)
 def group_terms(lab: BaseLab) -> list[str]:
     """The labels of the terms that pay a reply according to the rest of its group.
 
-    A `trl:` function does not say, so it is tried: on whole groups, and on each of their replies alone.
+    A `trl:` function does not say, so it is tried: on mixed groups, and on groups that repeat each of their replies.
     """
     takes = np.array([reward.takes for reward in lab.rewards])
     dependent = takes == "group"
     if "trl" in takes:
         groups = _trial_groups(lab)
-        alone = [group._replace(replies=[reply]) for group in groups for reply in group.replies]
-        dependent |= (takes == "trl") & _differ(lab, groups, alone)
+        distinct = [(group, reply) for group in groups for reply in dict.fromkeys(group.replies)]
+        repeated = [group._replace(replies=[reply] * len(group.replies)) for group, reply in distinct]
+        among_equals = score(lab, repeated).raw[:: lab.recipe.train.num_generations]
+        rows = [distinct.index((group, reply)) for group in groups for reply in group.replies]
+        dependent |= (takes == "trl") & _differ(lab, groups, among_equals[rows])
     return [label for label, depends in zip(lab.labels, dependent, strict=True) if depends]
 
 
 def changes_with_progress(lab: BaseLab) -> bool:
     """Whether the recipe has a schedule, or a reward that is seen to read the progress."""
     groups = _trial_groups(lab)
-    return lab.recipe.has_schedule or bool(_differ(lab, groups, [g._replace(progress=1.0) for g in groups]).any())
+    at_end = [group._replace(progress=1.0) for group in groups]
+    return lab.recipe.has_schedule or bool(_differ(lab, groups, score(lab, at_end).raw).any())
 
 
-def _differ(lab: BaseLab, first: list[Group], second: list[Group]) -> Any:
-    """For each term, whether it pays the two differently, and not merely because it never repeats itself."""
-    once, again, other = (score(lab, groups).raw for groups in (first, first, second))
-    return np.isclose(once, again, equal_nan=True).all(0) & ~np.isclose(once, other, equal_nan=True).all(0)
+def _differ(lab: BaseLab, groups: list[Group], other: Floats) -> Any:
+    """For each term, whether `other` is further from what it pays these groups than its own noise explains."""
+    once, again = score(lab, groups).raw, score(lab, groups).raw
+
+    def distance(raw: Floats) -> Any:
+        gaps = np.where(np.isclose(once, raw, equal_nan=True), 0, np.nan_to_num(abs(once - raw), nan=1))
+        return gaps.sum(0)
+
+    return distance(other) > BEYOND_NOISE * distance(again)
 
 
 def _trial_groups(lab: BaseLab) -> list[Group]:

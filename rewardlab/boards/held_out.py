@@ -11,7 +11,7 @@ from rewardlab.parallel import chunked
 from rewardlab.recipe import BaseLab
 from rewardlab.results import HeldOut
 from rewardlab.rollout import Answer, Policy
-from rewardlab.scoring import Group, action_rewards, drawable, score, settled, totals, weights_at
+from rewardlab.scoring import Group, action_rewards, drawable, raw_of_trials, settled, totals, weights_at
 from rewardlab.scoring.actions import legal_mask
 from rewardlab.scoring.advantages import Floats, exceeds
 from rewardlab.stats import ci95
@@ -49,16 +49,18 @@ def measure_held_out(lab: BaseLab, policy: Policy, test: Sequence[Sample], label
         )
         return result
     raw = np.concatenate([action_rewards(lab, [s.board for s in part]) for part in chunked(test, 8 * BOARDS_A_BATCH)])
-    by_action = totals(settled(raw, lab.recipe.train), weights_at(lab.recipe, 0))
+    weights = weights_at(lab.recipe, 0)
+    by_action = totals(settled(raw, lab.recipe.train), weights)
     if exact:
         earned = (chances * by_action).sum(1)
     else:
-        own = score(lab, [Group(*sample.board, [str(a.reply)]) for sample, a in zip(test, answers, strict=True)])
-        beside_actions = settled(own.raw[:, None], lab.recipe.train, like=raw)
-        earned = totals(beside_actions[:, 0], own.weights)
+        own = [Group(*sample.board, [str(answer.reply)]) for sample, answer in zip(test, answers, strict=True)]
+        earned = totals(settled(raw_of_trials(lab, own)[:, None], lab.recipe.train, like=raw)[:, 0], weights)
     result["mean_reward"] = float(earned.mean())
     result["gain"], result["gain_ci95"] = gain(earned, by_action)
-    result["no_gain"] = "No action ever earns more than another." if result["gain"] is None else None
+    if result["gain"] is None:
+        when = " at the weights that training starts with" * lab.recipe.has_schedule
+        result["no_gain"] = f"No action ever earns more than another{when}."
     return result
 
 

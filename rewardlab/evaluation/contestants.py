@@ -8,7 +8,7 @@ from typing import Any
 
 from rewardlab.api.faults import at
 from rewardlab.api.game import Player
-from rewardlab.errors import UserError, did_you_mean
+from rewardlab.errors import UserError, did_you_mean, excerpt
 from rewardlab.evaluation.server import server_policy
 from rewardlab.models import load_policy
 from rewardlab.recipe import BaseLab, build, load_recipe
@@ -42,6 +42,11 @@ class Contestants:
         if model and not any(map(_is_url, players)):
             raise UserError("--model: it names a server's model, so give the server's URL as --player.")
         found: dict[str, Callable[[], Policy]] = {}
+        for player in players:
+            if not isinstance(player, str) and not callable(player):
+                raise UserError(
+                    f"a player is a function or a name, each as an argument of its own, not {excerpt(player)}."
+                )
         for player in dict.fromkeys(players or ["trained" if self.folder else "untrained"]):
             name, load = self._entrant(player, greedy, model)
             while name != player and name in (*found, *MODELS, *named_policies(self.lab)):

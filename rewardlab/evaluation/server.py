@@ -27,8 +27,11 @@ def server_policy(lab: BaseLab, url: str, model: str, *, greedy: bool) -> Policy
     except ImportError:
         raise UserError("--player: a server needs the extra `server`. Type: pip install 'rewardlab[server]'") from None
     key, train = os.getenv(KEY_VARIABLE), lab.recipe.train
-    # The client insists on a key, and a local server wants none.
-    client = OpenAI(base_url=url, api_key=key or "none", max_retries=RETRIES, timeout=TIMEOUT_SECONDS)
+    try:
+        # The client insists on a key, and a local server wants none.
+        client = OpenAI(base_url=url, api_key=key or "none", max_retries=RETRIES, timeout=TIMEOUT_SECONDS)
+    except Exception as error:
+        raise UserError(f"--player: this is no server's URL: {error}") from None
 
     def failure(cause: str) -> RewardlabError:
         host = urlsplit(url).netloc.rpartition("@")[2]

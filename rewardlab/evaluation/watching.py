@@ -88,9 +88,9 @@ def _lines(lab: BaseLab, move: Move, number: int) -> list[str]:
     """What was played, and what the player's own answer earns."""
     answer = move.answer
     reply = reply_for(str(answer.action)) if answer.reply is None else answer.reply
-    group = Group(move.view.state, chance_seed(move.match.seed, number - 1), [reply])
-    [(_, raw, total)] = score(lab, [group]).plain(lab.labels)
-    unknown = [*group_terms(lab), "total"] if group_terms(lab) else []  # A lone reply has no group.
+    group = Group(move.view.state, chance_seed(move.match.seed, number - 1), [reply] * 2)
+    _, raw, total = next(score(lab, [group]).plain(lab.labels))
+    unknown = [*group_terms(lab), "total"] if group_terms(lab) else []  # The reply's copy is no real group.
     rewards = {label: None if label in unknown else value for label, value in [*raw.items(), ("total", total)]}
     fault = "no action" if answer.action is None else f"{answer.action} is illegal"
     width = max(map(len, rewards))

@@ -6,6 +6,8 @@ from functools import cached_property, partial
 from typing import Any
 from uuid import uuid4
 
+from pydantic import BaseModel
+
 from rewardlab.api.faults import PLUGIN_NAME, at
 from rewardlab.api.game import Game
 from rewardlab.api.hooks import is_group_reward
@@ -15,6 +17,7 @@ from rewardlab.recipe.rewards import Reward, SetUpOnUse, trl_reward
 from rewardlab.recipe.schema import OWN_PLAY, Recipe, Term, Use
 from rewardlab.recipe.validation import validated
 from rewardlab.registry import Kind, Plugin, Registry, discover
+from rewardlab.terminal import warn
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -76,7 +79,7 @@ class _Binder:
         }
         options = validated(plugin.options, unmarked(section.options) | paths, key)
         values = {field.removeprefix("option_"): value for field, value in options}
-        filled = options.model_dump(mode="json", by_alias=True) | paths
+        filled = _as_stored(options, key) | paths
         return partial(plugin.target, **values), section.model_copy(update={"use": name, **filled})
 
     def reward(self, label: str, term: Term) -> tuple[Reward, Use]:
@@ -96,6 +99,24 @@ class _Binder:
         ours: Any = self.registry.find("game", self.game).target
         named: Any = tuple(each.target for each in self.registry.plugins if (each.kind, each.name) == ("game", game))
         return issubclass(ours, named)
+
+
+def _as_stored(options: BaseModel, key: str) -> dict[str, Any]:
+    """The options as JSON data. Only an annotation turns that back into what it was."""
+    stored = {}
+    for name, value in options:
+        info, given = type(options).model_fields[name], name in options.model_fields_set
+        try:
+            [data] = options.model_dump(mode="json", include={name}).values()
+        except ValueError:
+            if given:
+                raise UserError(f"{key}.{info.alias}: a recipe cannot hold a {type(value).__name__}.") from None
+            continue
+        if given or info.annotation is not Any or repr(data) == repr(value):  # Any other default stays the plugin's.
+            stored[str(info.alias)] = data
+        if given and info.annotation is Any and isinstance(value, dict) and value.keys() != data.keys():
+            warn(f"{key}.{info.alias}: its keys arrive as text. Annotate the option, such as `dict[int, float]`.")
+    return stored
 
 
 _last_rebuilt: dict[object, BaseLab] = {}

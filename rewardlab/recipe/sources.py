@@ -18,6 +18,7 @@ from rewardlab.recipe.schema import Recipe
 from rewardlab.terminal import warn
 
 _HOOK = "import rewardlab\n\n\n@rewardlab.hookimpl\ndef rewardlab_rewards():\n    return {{{0!r}: {1}}}\n"
+_Parts = dict[str, tuple[Any, str]]  # By name, a value and the code that makes it.
 
 
 def written_out(recipe: Recipe, folder: Path) -> Recipe:
@@ -27,7 +28,7 @@ def written_out(recipe: Recipe, folder: Path) -> Recipe:
         if term.in_memory is None:
             continue
         name = re.sub(r"\W", "_", f"stored_{label}")
-        path, parts = folder / f"{name}.py", dict[str, str]()
+        path, parts = folder / f"{name}.py", _Parts()
         try:
             _define("reward", term.in_memory, parts)
         except UserError as error:
@@ -36,7 +37,7 @@ def written_out(recipe: Recipe, folder: Path) -> Recipe:
                 raise UserError(f"{cause} Put the reward in a file, and list that under `plugins`.") from None
             warn(f"{cause} The folder's recipe will load only in this program.")
             continue
-        source = "\n\n".join(["from __future__ import annotations", *filter(None, parts.values())])
+        source = "\n\n".join(["from __future__ import annotations", *(code for _, code in parts.values() if code)])
         path.write_text(f"{source}\n\n{'' if term.trl else _HOOK.format(name, 'reward')}", encoding="utf-8")
         plugins += [] if term.trl else [path]
         reference = {"trl": f"{path}:reward"} if term.trl else {"use": name}
@@ -44,40 +45,56 @@ def written_out(recipe: Recipe, folder: Path) -> Recipe:
     return build(recipe.model_copy(update={"plugins": tuple(plugins), "rewards": terms})).recipe
 
 
-def _define(name: str, value: Any, parts: dict[str, str]) -> None:
+def _define(name: str, value: Any, parts: _Parts) -> None:
     """Add to `parts` the code that gives `name` its value, after all that this code needs."""
     if name in parts:
+        if parts[name][0] is not value and repr(parts[name][0]) != repr(value):
+            raise UserError(f"{name} stands for two different values")
         return
     own_name, module = getattr(value, "__name__", None), getattr(value, "__module__", None) or ""
+    alias = "" if name == own_name else f" as {name}"
     if inspect.ismodule(value):
-        parts[name] = f"import {value.__name__}" + ("" if name == own_name else f" as {name}")
+        if not _installed(value.__name__):
+            raise UserError(f"{name} is a module of your own, not an installed one")
+        code = f"import {own_name}{alias}"
     elif own_name and _installed(module) and getattr(sys.modules[module], own_name, None) is value:
-        parts[name] = f"from {module} import {own_name}" + ("" if name == own_name else f" as {name}")
-    elif inspect.isclass(value) or inspect.isfunction(inspect.unwrap(value)):
-        if own_name == "<lambda>":
-            raise UserError(f"{name} is a lambda: give it a `def`")
-        if name != own_name:
-            _define(str(own_name), value, parts)
-            parts[name] = f"{name} = {own_name}"
-            return
-        parts[name] = ""  # It may refer to itself.
-        source, known = _source_and_names(value)
-        for used in dict.fromkeys(_global_names(symtable.symtable(source, name, "exec"))):
+        code = f"from {module} import {own_name}{alias}"
+    elif not (inspect.isclass(value) or inspect.isfunction(inspect.unwrap(value))):
+        code = _constant(name, value)
+    elif own_name == "<lambda>":
+        raise UserError(f"{name} is a lambda: give it a `def`")
+    elif alias:
+        _define(str(own_name), value, parts)
+        code = f"{name} = {own_name}"
+    else:
+        parts[name] = value, ""  # It may refer to itself.
+        code, known = _source_and_names(value)
+        for used in dict.fromkeys(_global_names(symtable.symtable(code, name, "exec"))):
             if used in known:
                 _define(used, known[used], parts)
+        code = "".join(f"import {each}\n" for each in _submodules(code, known)) + code
         del parts[name]
-        parts[name] = source
-    else:
-        parts[name] = _constant(name, value)
+    parts[name] = value, code
+
+
+def _submodules(source: str, known: dict[str, Any]) -> list[str]:
+    """Importing `xml` does not bring `xml.dom`."""
+    paths = {ast.unparse(node) for node in ast.walk(ast.parse(source)) if isinstance(node, ast.Attribute)}
+    return sorted(path for path in paths & sys.modules.keys() if inspect.ismodule(known.get(path.partition(".")[0])))
 
 
 def _constant(name: str, value: Any) -> str:
     if isinstance(value, re.Pattern):
         return f"import re\n{name} = re.compile({value.pattern!r}, {value.flags})"
-    with suppress(ValueError, SyntaxError):
-        if ast.literal_eval(repr(value)) == value:
-            return f"{name} = {value!r}"
+    if _is_literal(value):
+        return f"{name} = {value!r}"
     raise UserError(f"{name} is a {type(value).__name__}, not a function, class, module or plain constant")
+
+
+def _is_literal(value: Any) -> bool:
+    with suppress(ValueError, SyntaxError):
+        return bool(ast.literal_eval(repr(value)) == value)
+    return False
 
 
 def _installed(module: str) -> bool:
@@ -99,8 +116,27 @@ def _source_and_names(value: Any) -> tuple[str, dict[str, Any]]:
                 first = min(part.lineno for part in [node, *node.decorator_list])
                 if first <= code.co_firstlineno <= (node.end_lineno or 0):
                     known = {**function.__globals__, **inspect.getclosurevars(function).nonlocals}
-                    return dedent("".join(lines[first - 1 : node.end_lineno])), known
+                    source = dedent("".join(lines[first - 1 : node.end_lineno]))
+                    return ast.unparse(node) if _pin_defaults(node, value, known) else source, known
     raise UserError(f"Python has kept no source of {value.__name__}")
+
+
+def _pin_defaults(definition: ast.AST, value: Any, known: dict[str, Any]) -> bool:
+    """A default such as `k=k` was taken at the `def`, and `k` may have moved on. Says whether any was replaced."""
+    functions, pinned = vars(value) if inspect.isclass(value) else {value.__name__: value}, False
+    for node in ast.walk(definition):
+        if not isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
+            continue
+        if not inspect.isfunction(function := inspect.unwrap(functions.get(node.name, print))):
+            continue
+        by_keyword = [(function.__kwdefaults__ or {}).get(each.arg) for each in node.args.kwonlyargs]
+        for written, taken in ((node.args.defaults, function.__defaults__ or ()), (node.args.kw_defaults, by_keyword)):
+            for at, (expression, default) in enumerate(zip(written, taken, strict=False)):
+                reads_a_name = expression and any(isinstance(part, ast.Name) for part in ast.walk(expression))
+                if reads_a_name and (isinstance(expression, ast.Name) or _is_literal(default)):
+                    name = f"default_{len(known)}_of_{value.__name__}"
+                    known[name], written[at], pinned = default, ast.Name(name), True
+    return pinned
 
 
 def _global_names(scope: symtable.SymbolTable) -> Iterator[str]:

@@ -28,9 +28,12 @@ def contest(
         name: measure_games(lab.game, name, entrants[name]() if name in entrants else known[name], seeds, illegal)
         for name in dict.fromkeys([*entrants, *baselines(lab.game)])
     }
-    for player in players.values():
+    for name, player in players.items():
         leads = [ours - theirs for ours, theirs in zip(player["scores"], players["random"]["scores"], strict=True)]
-        player["over_random"], player["over_random_ci95"] = fmean(leads), ci95(leads)
+        player["over_random"], player["over_random_ci95"] = (
+            fmean(leads),
+            [0.0, 0.0] if name == "random" else ci95(leads),
+        )
     return Evaluation(
         format=FORMAT,
         kind="eval",

@@ -26,7 +26,7 @@ def from_reply(game: Game[Any], reply: str) -> Answer:
 
 def from_player(game: Game[Any], player: Player[Any], name: str) -> Policy:
     """A function of a state and a seed. Text that is not an action is read as a whole reply."""
-    answers = {action: Answer(action) for action in game.actions}
+    answers = {action.lower(): Answer(action) for action in game.actions}
 
     def answer(view: View) -> Answer:
         try:
@@ -35,7 +35,7 @@ def from_player(game: Game[Any], player: Player[Any], name: str) -> Policy:
             raise fault(view, f"raised {describe(error)}") from error
         if not isinstance(choice, str):
             raise fault(view, f"returned {excerpt(choice)}, not an action such as {game.actions[0]!r}")
-        return answers.get(choice) or from_reply(game, choice)
+        return answers.get(choice.strip().lower()) or from_reply(game, choice)
 
     def fault(view: View, what: str) -> PluginError:
         return PluginError(f"player {name} {what}\n  board: {excerpt(game.encode(view.state), 500)}")

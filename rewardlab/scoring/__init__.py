@@ -2,7 +2,7 @@
 
 from rewardlab.scoring.actions import action_rewards, all_tie, drawable, drawn_rewards
 from rewardlab.scoring.advantages import advantages, flat, separates, settled, totals, weights_at
-from rewardlab.scoring.groups import Group, Scores, score
+from rewardlab.scoring.groups import Group, Scores, raw_of_trials, score
 
 __all__ = [
     "Group",
@@ -13,6 +13,7 @@ __all__ = [
     "drawable",
     "drawn_rewards",
     "flat",
+    "raw_of_trials",
     "score",
     "separates",
     "settled",

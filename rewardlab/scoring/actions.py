@@ -11,7 +11,7 @@ from rewardlab.api.game import Game
 from rewardlab.api.replies import reply_for
 from rewardlab.recipe import BaseLab
 from rewardlab.scoring.advantages import Floats, flat, totals, weights_at
-from rewardlab.scoring.groups import Group, score
+from rewardlab.scoring.groups import Group, raw_of_trials, score
 
 Boards = Sequence[tuple[Any, int]]
 Mask = NDArray[np.bool_]
@@ -46,7 +46,7 @@ def action_rewards(lab: BaseLab, boards: Boards, progress: float = 0.0, among: M
         for (state, seed), row in zip(boards, among.tolist(), strict=True)
     ]
     raw = np.full((*among.shape, len(lab.rewards)), np.nan)
-    raw[among] = score(lab, groups).raw
+    raw[among] = raw_of_trials(lab, groups)
     return raw
 
 

@@ -64,10 +64,22 @@ def score(lab: BaseLab, groups: Sequence[Group], trainer: Mapping[str, Any] | No
     return Scores(turns, raw, weights, summed)
 
 
+def raw_of_trials(lab: BaseLab, groups: Sequence[Group]) -> Floats:
+    """Raw rewards for groups that a measure made up. GRPO has no groups of one, so a lone reply meets its copy."""
+    if all(reward.takes == "turn" for reward in lab.rewards):
+        return score(lab, groups).raw
+    filled, own = list[Group](), list[bool]()
+    for group in groups:
+        lone = len(group.replies) == 1
+        filled.append(group._replace(replies=[*group.replies] * 2) if lone else group)
+        own += [True] * len(group.replies) + [False] * lone
+    return score(lab, filled).raw[np.array(own, np.bool_)]
+
+
 def score_alone(lab: BaseLab, term: int, turn: Turn[Any]) -> Any:
-    """What one term returns for a turn as a group of its own, unchecked."""
+    """What one term returns for a turn beside a copy of itself, unchecked."""
     reward = lab.rewards[term]
-    return reward.function(turn) if reward.takes == "turn" else _each_group(lab, term, [([turn], None)], None)[0]
+    return reward.function(turn) if reward.takes == "turn" else _each_group(lab, term, [([turn] * 2, None)], None)[0]
 
 
 def as_reward(value: Any) -> float | None:

@@ -2,9 +2,11 @@
 
 from typing import Any
 
+from rewardlab.api.faults import game_fault
 from rewardlab.api.game import Game
 from rewardlab.api.replies import parse_action
 from rewardlab.api.turn import Turn
+from rewardlab.errors import excerpt
 
 
 def play_reply(game: Game[Any], state: Any, completion: str, seed: int) -> Turn[Any]:
@@ -23,6 +25,11 @@ def turn_of(
 
 def transition(game: Game[Any], state: Any, action: str, seed: int) -> tuple[Any, Any, float]:
     """The state after a legal action, the state after chance too, and the points of both."""
-    moved, points = game.move(state, action)
+    result = game.move(state, action)
+    try:
+        moved, points = result
+        points += 0
+    except (TypeError, ValueError):
+        raise game_fault(game, f"`move` must return the next state and its points, not {excerpt(result)}") from None
     after = game.chance(moved, seed)
     return moved, after, points + game.chance_points(moved, after)

@@ -44,7 +44,7 @@ def reward_checks(
     """The checks that every reward must pass, and those for the claims made here.
 
     Give the reward its options with `functools.partial`, and pass a class reward as an instance.
-    A group reward is checked on groups of one.
+    A group reward is checked on groups of two equal replies.
     """
     game = game_of(game)
     under = _Subject(partial(_alone, reward) if is_group_reward(reward) else reward, game)
@@ -75,7 +75,7 @@ def reward_checks(
 
 
 def _alone(reward: Reward, turn: Turn[Any]) -> Any:
-    [value] = reward([turn])
+    value, _ = reward([turn, turn])
     return value
 
 
