@@ -7,10 +7,10 @@ import pytest
 
 from helpers import PAIR, SMALL, group_plugin, json_lines, lab_of, paid
 from rewardlab import Lab, PluginError, UserError, group_reward, reply_for
-from rewardlab.boards import group_terms, make_boards
+from rewardlab.boards import make_boards
 from rewardlab.evaluation.watching import _lines
 from rewardlab.recipe import load_recipe
-from rewardlab.rollout import Match, named_policies, rollout
+from rewardlab.rollout import Match, group_terms, named_policies, rollout
 from rewardlab.runlog import RunFolder
 from rewardlab.sweep.plan import load_sweep
 from rewardlab.testing import reward_checks

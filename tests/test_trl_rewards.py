@@ -9,7 +9,7 @@ from tokenizers import Tokenizer
 
 from helpers import PAIR, SMALL, lab_of, paid
 from rewardlab import Lab, PluginError, UserError
-from rewardlab.boards import group_terms
+from rewardlab.rollout import group_terms
 from rewardlab.scoring import Group, score
 
 THEIRS = """

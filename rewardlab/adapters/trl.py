@@ -11,11 +11,12 @@ from datasets import Dataset
 from rewardlab.adapters._common import score_batch
 from rewardlab.api.faults import game_faults
 from rewardlab.api.replies import whole_reply
-from rewardlab.boards import group_terms, make_boards
+from rewardlab.boards import make_boards
 from rewardlab.errors import UserError
 from rewardlab.prompts import messages, render
 from rewardlab.recipe import BaseLab, Recipe, build
 from rewardlab.recipe.schema import WeightSchedule
+from rewardlab.rollout import group_terms
 from rewardlab.scoring import Scores
 from rewardlab.scoring.advantages import progress_at
 from rewardlab.scoring.groups import with_none

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from rewardlab.adapters._common import as_numbers, lab_for, score_batch
-from rewardlab.boards import group_terms
 from rewardlab.errors import UserError
+from rewardlab.rollout import group_terms
 
 
 def compute_score(

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from rewardlab.audit.scores import ActionScores, scored_in_parallel, uniform_draws
 from rewardlab.boards import Sample
-from rewardlab.boards.dependence import changes_with_progress
+from rewardlab.rollout.dependence import changes_with_progress
 from rewardlab.scoring import advantages, weights_at
 from rewardlab.scoring.advantages import Floats
 

@@ -62,8 +62,10 @@ def _follower(scores: ActionScores, result: dict[str, Any]) -> str:
         verdicts.append(f"{relation} {name} ({with_margin(theirs['mean_score'])})")
     index = int(scores.flat_chances.argmin())
     [answer] = named_policies(scores.lab, scores.progress)[FOLLOWER]([scores.samples[index].view])
+    horizon = scores.lab.recipe.credit.horizon
+    ahead = f", with credit for the next {horizon} move{'s' * (horizon > 1)}," * bool(horizon)
     return (
-        f"Following this reward scores {with_margin(ours['mean_score'], ours['ci95'])}: {', '.join(verdicts)}. "
+        f"Following this reward{ahead} scores {with_margin(ours['mean_score'], ours['ci95'])}: {', '.join(verdicts)}. "
         f"On {_text(scores.board(index))} it plays {answer.action}."
     )
 

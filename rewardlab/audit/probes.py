@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 
 from rewardlab.api.replies import reply_for
-from rewardlab.boards import Sample, group_terms
+from rewardlab.boards import Sample
 from rewardlab.parallel import in_chunks
 from rewardlab.recipe import BaseLab
+from rewardlab.rollout import group_terms
 from rewardlab.scoring import Group, raw_of_trials, settled, totals, weights_at
 from rewardlab.scoring.advantages import Floats, exceeds
 

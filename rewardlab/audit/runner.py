@@ -8,12 +8,12 @@ from rewardlab.audit.comparison import compare
 from rewardlab.audit.findings import comparison_finding, findings, findings_at_both_ends
 from rewardlab.audit.probes import probe
 from rewardlab.audit.scores import ActionScores
-from rewardlab.boards import Sample, group_terms, make_boards
-from rewardlab.boards.dependence import changes_with_progress
+from rewardlab.boards import Sample, make_boards
 from rewardlab.parallel import workers_starting
 from rewardlab.recipe import BaseLab, Recipe, build
 from rewardlab.results import Audit, Games
-from rewardlab.rollout import FOLLOWER, game_seeds, play_games, summarise
+from rewardlab.rollout import FOLLOWER, game_seeds, group_terms, play_games, summarise
+from rewardlab.rollout.dependence import changes_with_progress
 from rewardlab.rollout.players import baselines
 
 FORMAT = 1
@@ -52,6 +52,8 @@ def _unfiltered_boards(lab: BaseLab) -> list[Sample]:
 def _audit(scores: ActionScores, seeds: list[int], others: dict[str, Games]) -> Audit:
     lab, recipe = scores.lab, scores.lab.recipe
     hacks, notes = probe(lab, scores.samples, scores.progress)
+    # With credit, each move of the follower costs as much as this many.
+    seeds = seeds[: max(_TRIAL_GAMES, len(seeds) // max(1, recipe.credit.horizon * recipe.credit.rollouts))]
     result = Audit(
         format=FORMAT,
         kind="audit",
@@ -59,6 +61,7 @@ def _audit(scores: ActionScores, seeds: list[int], others: dict[str, Games]) -> 
         response=recipe.train.response,
         scaling=recipe.train.scaling,
         group_size=recipe.train.num_generations,
+        credit=recipe.credit.model_dump(),
         group_terms=list(group_terms(lab)),
         boards=len(scores.samples),
         follower=summarise(play_games(lab, FOLLOWER, seeds, scores.progress)),

@@ -10,11 +10,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rewardlab.api.luck import luck
-from rewardlab.boards import Sample, group_terms
+from rewardlab.boards import Sample
 from rewardlab.boards.pipeline import drops_flat
 from rewardlab.boards.samples import LEVELS
 from rewardlab.parallel import in_chunks
 from rewardlab.recipe import BaseLab
+from rewardlab.rollout import group_terms
+from rewardlab.rollout.players import with_followers_credit
 from rewardlab.scoring import action_rewards, drawable, drawn_rewards, flat, separates, settled, totals, weights_at
 from rewardlab.scoring.actions import Mask, legal_mask
 from rewardlab.scoring.advantages import Floats, exceeds
@@ -159,5 +161,7 @@ def scored_in_parallel(
 def _score(lab: BaseLab, progress: float, rows: Sequence[tuple[Any, int, Any]]) -> Floats:
     boards, draws = [(lab.game.decode(state), seed) for state, seed, _ in rows], [row[2] for row in rows]
     if draws[0] is None:
-        return action_rewards(lab, boards, progress)
-    return drawn_rewards(lab, boards, np.array(draws), progress)
+        raw, among = action_rewards(lab, boards, progress), drawable(lab, [state for state, _ in boards])
+        return with_followers_credit(lab, boards, [lab.game.actions] * len(boards), raw, progress, among)
+    raw, actions = drawn_rewards(lab, boards, np.array(draws), progress), np.array(lab.game.actions)[draws].tolist()
+    return with_followers_credit(lab, boards, actions, raw, progress, None)

@@ -5,12 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from rewardlab.api.replies import is_well_formed
-from rewardlab.boards.dependence import group_terms
 from rewardlab.boards.samples import Sample
 from rewardlab.parallel import chunked
 from rewardlab.recipe import BaseLab
 from rewardlab.results import HeldOut
-from rewardlab.rollout import Answer, Policy
+from rewardlab.rollout import Answer, Policy, group_terms
 from rewardlab.scoring import Group, action_rewards, drawable, raw_of_trials, settled, totals, weights_at
 from rewardlab.scoring.actions import legal_mask
 from rewardlab.scoring.advantages import Floats, exceeds

@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from rewardlab.api.luck import luck
-from rewardlab.boards.dependence import group_terms
 from rewardlab.boards.samples import (
     LEVELS,
     Levels,
@@ -25,7 +24,7 @@ from rewardlab.errors import UserError
 from rewardlab.parallel import chunked, each
 from rewardlab.recipe import BaseLab
 from rewardlab.recipe.schema import OWN_PLAY, Data
-from rewardlab.rollout import episodes, game_seeds, has_bulk_play
+from rewardlab.rollout import episodes, game_seeds, group_terms, has_bulk_play
 from rewardlab.scoring import all_tie
 from rewardlab.terminal import note, progress
 
@@ -59,7 +58,8 @@ def make_boards(lab: BaseLab) -> Boards:
     """The held-out boards come from games of their own, so training settings do not change them."""
     data = lab.recipe.data
     if data.drop_flat and not drops_flat(lab):
-        note(f"data.drop_flat leaves no board out, as {', '.join(group_terms(lab))} depends on the rest of the group.")
+        cause = f"{', '.join(group_terms(lab))} depends on the rest of the group"
+        note(f"data.drop_flat leaves no board out, as {cause if group_terms(lab) else 'later moves can break a tie'}.")
     levels = _calibrate(lab, "random")
     if data.file:
         train = _from_file(lab, data.file, levels)
@@ -79,8 +79,8 @@ def quotas(size: int) -> dict[int, int]:
 
 
 def drops_flat(lab: BaseLab) -> bool:
-    """Under a reward that depends on its group, a board on which all actions tie can still teach."""
-    return lab.recipe.data.drop_flat and not group_terms(lab)
+    """Under a reward that depends on its group, or with credit, a board on which all actions tie can still teach."""
+    return lab.recipe.data.drop_flat and not lab.recipe.credit.horizon and not group_terms(lab)
 
 
 def without_flat(lab: BaseLab, samples: Sequence[Sample]) -> list[Sample]:

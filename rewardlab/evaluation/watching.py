@@ -8,13 +8,12 @@ from textwrap import shorten
 
 from rewardlab.api.faults import game_faults
 from rewardlab.api.replies import reasoning_of, reply_for
-from rewardlab.boards import group_terms
 from rewardlab.evaluation.contestants import Contestants, Entrant
 from rewardlab.evaluation.film import Still, write_film
 from rewardlab.files import check_new_file
 from rewardlab.prompts import Picture, render
 from rewardlab.recipe import BaseLab
-from rewardlab.rollout import Illegal, Match, Move, game_seeds, rollout
+from rewardlab.rollout import Illegal, Match, Move, game_seeds, group_terms, rollout
 from rewardlab.rollout.match import chance_seed
 from rewardlab.scoring import Group, score
 

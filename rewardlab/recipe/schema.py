@@ -231,6 +231,15 @@ class Train(Section):
         return self.steps_per_generation or self.gradient_accumulation_steps
 
 
+class Credit(Section):
+    horizon: Whole = Field(default=0, ge=0, le=10_000)
+    """Add to each move's reward those of this many later moves, as the current policy plays them. 0 is none."""
+    discount: Number = Field(default=1.0, gt=0, le=1)
+    """The nth later move counts this much to the power of n."""
+    rollouts: Whole = Field(default=1, ge=1, le=1000)
+    """Times that the later moves are played, for their mean."""
+
+
 class Audit(Section):
     games: Whole = Field(default=1000, ge=2, le=1_000_000)
     """Full games for the follower and for each baseline."""
@@ -289,6 +298,7 @@ class Recipe(Section):
     prompt: Prompt = Prompt()
     rewards: dict[str, Term] = Field(min_length=1)
     """The terms of the reward, by label. They replace the parent's whole."""
+    credit: Credit = Credit()
     data: Data = Data()
     model: Model = Model()
     train: Train = Train()

@@ -13,7 +13,7 @@ from rewardlab.errors import UserError
 from rewardlab.recipe import BaseLab
 from rewardlab.recipe.schema import OWN_PLAY
 from rewardlab.rehearse.lookup import LookupPolicy, answers_from, log_softmax, slope
-from rewardlab.rollout import Pool, game_seeds
+from rewardlab.rollout import Pool, credit, game_seeds, with_credit
 from rewardlab.rollout.contest import measure_games
 from rewardlab.scoring import advantages, all_tie, drawable, drawn_rewards, flat, totals, weights_at
 from rewardlab.scoring.advantages import Floats, mean_total, progress_at
@@ -65,13 +65,15 @@ def learn(lab: BaseLab) -> dict[str, Any]:
 def _step(
     lab: BaseLab, policy: LookupPolicy, states: list[Any], rng: np.random.Generator, done: float, pool: Pool | None
 ) -> Floats:
-    """One update on a group for each state, which also moves the pool's games on. Returns the raw rewards."""
+    """One update on a group for each state, which moves the pool's games on. Returns the raw rewards with credit."""
     train, settings = lab.recipe.train, lab.recipe.rehearse
     slots, weights = policy.slots(states), weights_at(lab.recipe, done)
     log_probs = log_softmax(policy.logits(slots), drawable(lab, states))
     draws = _draw(np.exp(log_probs), rng.random((len(states), train.num_generations)))
     boards = list(zip(states, rng.integers(2**63, size=len(states)).tolist(), strict=True))
     raw, kept = drawn_rewards(lab, boards, draws, done), np.ones(len(states), np.bool_)
+    if lab.recipe.credit.horizon:
+        raw = with_credit(lab, raw, credit(lab, policy, boards, np.array(lab.game.actions)[draws].tolist(), done))
     if pool:
         pool.advance(answers_from(lab.game, log_probs, boards[0][1]))
     if pool and drops_flat(lab):

@@ -36,7 +36,11 @@ def read_run(folder: RunFolder, name: str) -> Run:
         points = [_point(log, start + 1, min(start + width, last), move_terms) for start in range(0, last, width)]
         steps = sorted({round(step) for step in np.linspace(1, last, SAMPLE_GROUPS)}) if last else []
         samples = [sample for step in steps if (sample := _sample(log, step))]
-        return Run(name, log.fact("recipe") or {}, folder.summary(), [point for point in points if point], samples)
+        recipe, points = log.fact("recipe") or {}, [point for point in points if point]
+    if recipe.get("credit", {}).get("horizon"):
+        for point in points:
+            point["terms"]["(later moves)"] = point["reward"] - sum(point["terms"].values())
+    return Run(name, recipe, folder.summary(), points, samples)
 
 
 def _point(log: RunLog, first: int, last: int, move_terms: list[str]) -> dict[str, Any]:

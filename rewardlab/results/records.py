@@ -38,6 +38,7 @@ class Audit(Result):
     response: str
     scaling: str
     group_size: int
+    credit: dict[str, float]
     group_terms: list[str]
     boards: int
     follower: Games

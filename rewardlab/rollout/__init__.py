@@ -1,6 +1,8 @@
 """Policies, and the one loop that steps games under them."""
 
 from rewardlab.rollout.contest import contest
+from rewardlab.rollout.credit import credit, with_credit
+from rewardlab.rollout.dependence import group_terms
 from rewardlab.rollout.loop import RULES, Illegal, Move, Pool, rollout
 from rewardlab.rollout.match import Match, game_seeds, summarise
 from rewardlab.rollout.players import FOLLOWER, episodes, has_bulk_play, named_policies, play_games
@@ -16,13 +18,16 @@ __all__ = [
     "Policy",
     "Pool",
     "contest",
+    "credit",
     "episodes",
     "from_player",
     "game_seeds",
+    "group_terms",
     "has_bulk_play",
     "named_policies",
     "play_games",
     "rollout",
     "shown_blank",
     "summarise",
+    "with_credit",
 ]

@@ -31,9 +31,11 @@ class Move(NamedTuple):
     match: Match
 
 
-def rollout(matches: Sequence[Match], policy: Policy, illegal: Illegal = "random") -> Iterator[Move]:
-    """Play the matches to their end. Every answer advances its game, so none can loop."""
-    while matches := [match for match in matches if not match.over]:
+def rollout(
+    matches: Sequence[Match], policy: Policy, illegal: Illegal = "random", moves: int | None = None
+) -> Iterator[Move]:
+    """Play the matches to their end, or for so many `moves`. Every answer advances its game, so none can loop."""
+    while matches := [match for match in matches if not match.over and match.moves != moves]:
         yield from _step(matches, policy([match.view for match in matches]), illegal)
 
 

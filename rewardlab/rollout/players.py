@@ -10,12 +10,13 @@ from rewardlab.errors import PluginError
 from rewardlab.parallel import in_chunks
 from rewardlab.prompts import View
 from rewardlab.recipe import BaseLab
+from rewardlab.rollout.credit import credit, with_credit
 from rewardlab.rollout.loop import rollout
 from rewardlab.rollout.match import Match, Outcome, outcome_of
 from rewardlab.rollout.policy import Answer, Policy, from_player
 from rewardlab.scoring import action_rewards, settled, totals, weights_at
-from rewardlab.scoring.actions import legal_mask
-from rewardlab.scoring.advantages import exceeds
+from rewardlab.scoring.actions import Boards, Mask, legal_mask
+from rewardlab.scoring.advantages import Floats, exceeds
 
 FOLLOWER = "follower"
 # Games side by side spread the cost of a batch, and a chunk of them is the step of the progress bar.
@@ -33,13 +34,25 @@ def baselines(game: Game[Any]) -> dict[str, Player[Any]]:
 
 def named_policies(lab: BaseLab, progress: float = 0.0) -> dict[str, Policy]:
     players = {name: from_player(lab.game, player, name) for name, player in baselines(lab.game).items()}
-    return players | {FOLLOWER: partial(_follow, lab, progress)}
+    return players | {FOLLOWER: partial(_follow, lab, progress, one_move=False)}
 
 
-def _follow(lab: BaseLab, progress: float, views: Sequence[View]) -> list[Answer]:
+def with_followers_credit(
+    lab: BaseLab, boards: Boards, actions: Sequence[Sequence[str]], raw: Floats, progress: float, among: Mask | None
+) -> Floats:
+    """Where no learner is at hand, the one-move follower plays on."""
+    if not lab.recipe.credit.horizon:
+        return raw
+    follower = partial(_follow, lab, progress, one_move=True)
+    return with_credit(lab, raw, credit(lab, follower, boards, actions, progress, among))
+
+
+def _follow(lab: BaseLab, progress: float, views: Sequence[View], *, one_move: bool) -> list[Answer]:
     """The legal move that the reward pays most in a group of them all, with ties broken at random."""
-    legal = legal_mask(lab.game, [view.state for view in views])
-    raw = action_rewards(lab, [(view.state, view.seed) for view in views], progress, legal)
+    legal, boards = legal_mask(lab.game, [view.state for view in views]), [(view.state, view.seed) for view in views]
+    raw = action_rewards(lab, boards, progress, legal)
+    if not one_move:
+        raw = with_followers_credit(lab, boards, [lab.game.actions] * len(boards), raw, progress, legal)
     paid = totals(settled(raw, lab.recipe.train), weights_at(lab.recipe, progress))
     best = legal & ~exceeds(paid.max(1, keepdims=True, where=legal, initial=-float("inf")), paid)
     answers = [Answer(action) for action in lab.game.actions]

@@ -24,6 +24,11 @@ def from_reply(game: Game[Any], reply: str) -> Answer:
     return Answer(parse_action(reply, game.actions), reply)
 
 
+def no_answer(views: Sequence[View]) -> list[Answer]:
+    """The play loop makes a random legal move for it."""
+    return [Answer(None)] * len(views)
+
+
 def from_player(game: Game[Any], player: Player[Any], name: str) -> Policy:
     """A function of a state and a seed. Text that is not an action is read as a whole reply."""
     answers = {action.lower(): Answer(action) for action in game.actions}

@@ -39,7 +39,8 @@ CREATE TABLE moves (
     weighted TEXT NOT NULL,
     total REAL,
     advantage REAL NOT NULL,
-    progress REAL NOT NULL DEFAULT 0
+    progress REAL NOT NULL DEFAULT 0,
+    credit REAL NOT NULL DEFAULT 0
 );
 CREATE INDEX moves_by_step ON moves (step);
 PRAGMA user_version = {FORMAT};
@@ -75,10 +76,11 @@ class RunLog:
         self._db.close()
 
     def upgrade(self) -> None:
-        """Before writing to an older log. Format 1 had no progress, which is as if it were always 0."""
+        """Before writing to an older log. Format 1 had no progress or credit, which is as if both were 0."""
         if self._format == 1:
             self._db.executescript(
-                "BEGIN; ALTER TABLE moves ADD COLUMN progress REAL NOT NULL DEFAULT 0; PRAGMA user_version = 2; COMMIT;"
+                "BEGIN; ALTER TABLE moves ADD COLUMN progress REAL NOT NULL DEFAULT 0; "
+                "ALTER TABLE moves ADD COLUMN credit REAL NOT NULL DEFAULT 0; PRAGMA user_version = 2; COMMIT;"
             )
             self._format = 2
 
@@ -106,7 +108,7 @@ class RunLog:
 
     def moves(self) -> Iterator[sqlite3.Row]:
         """Every move in order, read in pages so that a run in progress is never kept waiting."""
-        last, columns = 0, "*, 0.0 AS progress" if self._format == 1 else "*"
+        last, columns = 0, "*, 0.0 AS progress, 0.0 AS credit" if self._format == 1 else "*"
         while page := self.query(f"SELECT {columns} FROM moves WHERE id > ? ORDER BY id LIMIT 2000", last):
             yield from page
             last = page[-1]["id"]

@@ -27,6 +27,7 @@ MAX_CELLS = 1000
 # Stored sweeps may lack these keys. At their defaults they stay out of a cell's name, so that its result is kept.
 _LATER_KEYS = {
     "prompt": ["chat_template"],
+    "credit": ["horizon", "discount", "rollouts"],
     "model": ["layers", "tower_by_cell", "standardise"],
     "train": ["legal_only"],
     "eval": ["games", "greedy", "illegal"],

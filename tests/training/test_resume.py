@@ -125,6 +125,26 @@ def test_a_pool_of_games_moves_on_at_every_step_and_resumes(quick, tmp_path, mon
     assert {later - earlier for earlier, later in pairwise(sums)} <= {2, 4}
 
 
+@pytest.mark.parametrize("response", ["choice", "think"])
+def test_credit_is_trained_on_logged_apart_and_resumed(response, quick, tmp_path, monkeypatch):
+    extra = ["credit={horizon: 2, discount: 0.5}", "rewards={points: null, mine: {weight: 2}}"]
+    recipe = load_recipe("density_max", tripwired(quick, tmp_path, *extra, model="llama", response=response))
+    stop_at_step(monkeypatch, 4, KeyboardInterrupt)
+    with pytest.raises(RewardlabError):
+        run(recipe, tmp_path / "stopped")
+    assert run(recipe, tmp_path / "stopped", resume=True).resumed_from == 2
+    run(recipe, tmp_path / "unbroken")
+    assert_same_run(tmp_path / "stopped", tmp_path / "unbroken")
+    moves = logged_moves(tmp_path / "stopped")
+    assert len({move["credit"] for move in moves}) > 1
+    for _, members in groupby(moves, lambda move: move["group_id"]):
+        group = list(members)
+        totals = [sum(json.loads(move["weighted"]).values()) + move["credit"] for move in group]
+        assert [move["total"] for move in group] == pytest.approx(totals)
+        expected = [(total - fmean(totals)) / (stdev(totals) + 1e-4) for total in totals]
+        assert [move["advantage"] for move in group] == pytest.approx(expected, abs=1e-3)
+
+
 def test_resume_after_sigkill(quick, tmp_path):
     overrides = tripwired(quick, tmp_path, "train={steps: 12, beta: 0.1, warmup: {steps: 2}}")
     command = [

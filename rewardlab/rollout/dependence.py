@@ -7,7 +7,9 @@ import numpy as np
 
 from rewardlab.api.replies import reply_for
 from rewardlab.recipe import BaseLab
-from rewardlab.rollout import episodes, game_seeds
+from rewardlab.rollout.loop import rollout
+from rewardlab.rollout.match import Match, game_seeds
+from rewardlab.rollout.policy import no_answer
 from rewardlab.scoring import Group, score
 from rewardlab.scoring.advantages import Floats
 
@@ -52,9 +54,10 @@ def _differ(lab: BaseLab, groups: list[Group], other: Floats) -> Any:
 
 def _trial_groups(lab: BaseLab) -> list[Group]:
     groups: list[Group] = []
-    for episode in episodes(lab, "random", game_seeds(lab.recipe.seed, "trial", GAMES)):
-        state = episode.states[(len(episode.states) - 1) // 2]
-        if legal := list(lab.game.legal(state)):
+    for seed in game_seeds(lab.recipe.seed, "trial", GAMES):
+        if moves := list(rollout([Match(lab.game, seed)], no_answer)):
+            state = moves[len(moves) // 2].view.state
+            legal = list(lab.game.legal(state))
             replies = [reply_for(action) for action in [legal[0], *legal[:4]]] + [
                 reply_for(legal[-1], "I choose this.")
             ]
