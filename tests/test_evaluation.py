@@ -109,6 +109,13 @@ def test_the_blank_control_sees_no_board(finished_run):
     assert [len({str(frame.probabilities) for frame in game}) for game in frames.values()] == [5, 1]
 
 
+def test_a_legal_only_film_shows_the_chances_among_legal_moves(finished_run):
+    frames = list(play(finished_run, ["train.legal_only=true"], moves=30, greedy=True, illegal="next"))[:-1]
+    assert all(sum(frame.probabilities.values()) == pytest.approx(1) for frame in frames)
+    assert any(0 in frame.probabilities.values() for frame in frames)
+    assert not any("illegal" in line for frame in frames for line in frame.caption)
+
+
 def test_the_median_game_is_evals():
     scores = evaluate("density_max", players=["blind"], games=5)["players"]["blind"]["scores"]
     *_, last = play("density_max", player="blind", median_of=5, moves=2000)

@@ -9,6 +9,7 @@ from rewardlab import Lab, UserError
 from rewardlab.recipe import load_recipe
 from rewardlab.rehearse import rehearse
 from rewardlab.rehearse.lookup import slope
+from rewardlab.stats import ci95
 
 SHORT = ["rehearse={seeds: 1, steps: 150, boards_per_step: 64, games: 30}", "data={train: 600, test: 150}"]
 
@@ -85,3 +86,24 @@ def test_legal_only_draws_no_illegal_move_and_own_play_moves_on_at_every_step():
 def test_a_step_too_large_for_memory_is_refused():
     with pytest.raises(UserError, match="Set it to 4096 or less"):
         rehearsed("rehearse.boards_per_step=65536", "train.num_generations=1024")
+
+
+def test_recipes_are_compared_by_paired_seeds(cli, tmp_path):
+    for name, weight in (("winning", 1), ("losing", -1)):
+        text = f"extends: {EXAMPLES / 'tictactoe.yaml'}\nrewards: {{points: {{weight: {weight}}}}}"
+        (tmp_path / f"{name}.yaml").write_text(text)
+    small = ["data={train: 60, test: 15}", "rehearse={steps: 30, games: 100, boards_per_step: 32}"]
+    printed = cli("rehearse", "losing.yaml", *small, "winning.yaml", "--json").out
+    result = json.loads(printed)
+    losing, winning = ([seed["mean_score"] for seed in each["seeds"]] for each in result["rehearsals"])
+    assert [(row["variant"], row["verdict"]) for row in result["ranking"]] == [
+        ("winning", "first"),
+        ("losing", "worse"),
+    ]
+    assert result["ranking"][1]["behind_ci95"] == pytest.approx(
+        ci95([a - b for a, b in zip(winning, losing, strict=True)])
+    )
+    (tmp_path / "saved.json").write_text(printed)
+    assert cli("report", "saved.json", "--out", "page.html").code == 0
+    assert "winning has the highest mean score" in (tmp_path / "page.html").read_text()
+    assert "game differs from winning's" in cli("rehearse", "winning.yaml", "density_max").err

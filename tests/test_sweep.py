@@ -7,8 +7,9 @@ import time
 import pytest
 
 from helpers import EXAMPLES, plugin_file
+from rewardlab.results.ranking import conclusion, rank
 from rewardlab.sweep.plan import load_sweep
-from rewardlab.sweep.ranking import as_csv, conclusion, rank
+from rewardlab.sweep.spreadsheet import as_csv
 
 AUDIT = "overrides: {data: {train: 30, test: 5}, audit: {games: 8}}\nrung: audit\n"
 TICTACTOE = f"recipe: {EXAMPLES / 'tictactoe.yaml'}\n"

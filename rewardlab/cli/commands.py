@@ -53,6 +53,14 @@ def _load(source: str, overrides: list[str] | None) -> "Recipe":
     return load_recipe(source, overrides or ())
 
 
+def _load_all(arguments: list[str]) -> list["Recipe"]:
+    """Recipes and overrides in any order. The overrides apply to all."""
+    overrides = [text for text in arguments if "=" in text and not Path(text[:255]).exists()]
+    if len(overrides) == len(arguments):
+        raise UserError("name at least one recipe.")
+    return [_load(text, overrides) for text in arguments if text not in overrides]
+
+
 def _print(work: Callable[[], Any], as_json: bool, show: Callable[[Any], None]) -> Any:
     """Print the result of `work`. What a plugin prints meanwhile goes to standard error."""
     with redirect_stdout(sys.stderr):
@@ -155,21 +163,29 @@ def audit(
     from rewardlab.audit import audit
     from rewardlab.cli import show
 
-    overrides = [text for text in arguments if "=" in text and not Path(text[:255]).exists()]
-    sources = [text for text in arguments if text not in overrides]
-    if not sources:
-        raise UserError("name at least one recipe to audit.")
-    results = _print(lambda: audit(*(_load(source, overrides) for source in sources)), as_json, show.audits)
+    results = _print(lambda: audit(*_load_all(arguments)), as_json, show.audits)
     raise Exit(strict and any(result["hacks"] for result in results))
 
 
 @app.command()
-def rehearse(recipe: Source, overrides: Overrides = None, as_json: Json = False) -> None:
+def rehearse(
+    recipe: Source,
+    overrides: Annotated[
+        list[str] | None,
+        Argument(metavar="[RECIPE]... [KEY=VALUE]...", help="Recipes to compare it with, and overrides for all."),
+    ] = None,
+    as_json: Json = False,
+) -> None:
     """Train a tiny policy with GRPO across seeds, to see what a reward can teach."""
     from rewardlab.cli import show
-    from rewardlab.rehearse import rehearse
+    from rewardlab.rehearse import compare, rehearse
 
-    _print(lambda: rehearse(_load(recipe, overrides)), as_json, show.rehearsal)
+    with redirect_stdout(sys.stderr):
+        recipes = _load_all([recipe, *(overrides or ())])
+    if len(recipes) > 1:
+        _print(lambda: compare(*recipes), as_json, show.comparison)
+    else:
+        _print(lambda: rehearse(recipes[0]), as_json, show.rehearsal)
 
 
 @app.command()

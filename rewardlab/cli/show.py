@@ -106,6 +106,11 @@ def rehearsal(result: Data) -> None:
     table(tables.rehearsal_table(result))
 
 
+def comparison(result: Data) -> None:
+    table(*tables.comparison_tables(result))
+    say(result["conclusion"], "bold")
+
+
 def run(summary: Data) -> None:
     table(*tables.run_tables(Path(summary["folder"]).name, summary))
     say(f"The adapter, the log of moves and the summary are in {summary['folder']}/.")

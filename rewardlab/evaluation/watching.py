@@ -13,7 +13,7 @@ from rewardlab.evaluation.film import Still, write_film
 from rewardlab.files import check_new_file
 from rewardlab.prompts import Picture, render
 from rewardlab.recipe import BaseLab
-from rewardlab.rollout import Illegal, Match, Move, game_seeds, group_terms, rollout
+from rewardlab.rollout import Answer, Illegal, Match, Move, game_seeds, group_terms, rollout
 from rewardlab.rollout.match import chance_seed
 from rewardlab.scoring import Group, score
 
@@ -65,8 +65,11 @@ def play(
             played = (each for each in everything if each[0].match is match)
         stills, points = list[Still](), 0.0
         for number, (move, points) in enumerate(islice(played, moves), 1):
+            legal = lab.game.legal(move.view.state)
+            if lab.recipe.train.legal_only and illegal == "next":
+                move = _among(legal, move, lab.game.actions)
             chances = dict(zip(lab.game.actions, move.answer.probabilities or (), strict=False))
-            lines, legal = _lines(lab, move, number), lab.game.legal(move.view.state)
+            lines = _lines(lab, move, number)
             stills.append(Still(render(lab, move.view), title, points, lines, chances, move.played, legal))
             yield Frame(stills[-1].picture, lab.game.text(move.view.state), _caption(stills[-1]), chances)
         following = next(played, None) if median_of > 1 else None
@@ -76,6 +79,17 @@ def play(
         yield Frame(stills[-1].picture, lab.game.text(view.state), _caption(stills[-1]))
     if out:
         write_film(stills, Path(out))
+
+
+def _among(legal: Sequence[str], move: Move, actions: Sequence[str]) -> Move:
+    """A model that trained on legal moves alone has chances that mean something only among them."""
+    if move.answer.probabilities is None:
+        return move
+    kept = [
+        max(chance, 1e-300) * (action in legal)
+        for action, chance in zip(actions, move.answer.probabilities, strict=True)
+    ]
+    return move._replace(answer=Answer(move.played, None, [chance / sum(kept) for chance in kept]))
 
 
 def _caption(still: Still) -> list[str]:

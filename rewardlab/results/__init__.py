@@ -1,6 +1,17 @@
 """Results: plain data with intervals, shown alike in JSON, the terminal, a notebook and a page."""
 
 from rewardlab.results.fields import Games, HeldOut, PlayerGames, Spread
-from rewardlab.results.records import Audit, Evaluation, Rehearsal, RunSummary, SweepResult
+from rewardlab.results.records import Audit, Comparison, Evaluation, Rehearsal, RunSummary, SweepResult
 
-__all__ = ["Audit", "Evaluation", "Games", "HeldOut", "PlayerGames", "Rehearsal", "RunSummary", "Spread", "SweepResult"]
+__all__ = [
+    "Audit",
+    "Comparison",
+    "Evaluation",
+    "Games",
+    "HeldOut",
+    "PlayerGames",
+    "Rehearsal",
+    "RunSummary",
+    "Spread",
+    "SweepResult",
+]

@@ -72,6 +72,15 @@ class Rehearsal(Result):
     caveat: str
 
 
+class Comparison(Result):
+    format: int
+    kind: str
+    rehearsals: list[Rehearsal]
+    metric: str
+    ranking: list[dict[str, Any]]
+    conclusion: str
+
+
 class Evaluation(Result):
     format: int
     kind: str

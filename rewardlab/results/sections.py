@@ -91,6 +91,11 @@ def rehearsal_section(result: Data) -> Section:
     return Section(f"Rehearsal of {result['name']}", [summary], tables=[tables.rehearsal_table(result)], charts=charts)
 
 
+def comparison_section(result: Data) -> Section:
+    scores = _scores({each["name"]: each for each in result["rehearsals"]})
+    return Section("Rehearsals", [result["conclusion"]], tables=tables.comparison_tables(result), charts=[scores])
+
+
 def evaluation_section(result: Data) -> Section:
     summary = _game_scores(result["name"], result)
     return Section(
@@ -109,4 +114,10 @@ def sweep_section(result: Data) -> Section:
     return Section(f"Sweep {result['name']}", [summary], failures, [tables.sweep_table(result)], charts)
 
 
-BY_KIND = {"audit": audit_section, "rehearse": rehearsal_section, "eval": evaluation_section, "sweep": sweep_section}
+BY_KIND = {
+    "audit": audit_section,
+    "rehearse": rehearsal_section,
+    "comparison": comparison_section,
+    "eval": evaluation_section,
+    "sweep": sweep_section,
+}

@@ -155,6 +155,14 @@ def evaluation_tables(result: Data) -> list[Table]:
 
 
 def sweep_table(result: Data) -> Table:
+    return _ranking_table(f"{result['name']}: {result['rung']} sweep", result)
+
+
+def comparison_tables(result: Data) -> list[Table]:
+    return [*map(rehearsal_table, result["rehearsals"]), _ranking_table("Side by side", result)]
+
+
+def _ranking_table(title: str, result: Data) -> Table:
     rows = [
         [
             row["variant"],
@@ -167,7 +175,7 @@ def sweep_table(result: Data) -> Table:
     ]
     columns = ["variant", "seeds", result["metric"], "behind the first", "verdict"]
     note = "Intervals are 95%. Differences are paired by seed, with no correction for the number of variants."
-    return Table(f"{result['name']}: {result['rung']} sweep", columns, rows, note)
+    return Table(title, columns, rows, note)
 
 
 def _games_table(title: str, players: dict[str, Data]) -> Table:

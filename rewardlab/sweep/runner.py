@@ -18,8 +18,9 @@ from rewardlab.models import FEATURES_VARIABLE
 from rewardlab.parallel import WORKERS_VARIABLE, each, workers
 from rewardlab.recipe.yaml_text import dump_yaml
 from rewardlab.results import SweepResult
+from rewardlab.results.ranking import conclusion, rank
 from rewardlab.sweep.plan import Cell, Sweep, load_sweep
-from rewardlab.sweep.ranking import as_csv, conclusion, rank
+from rewardlab.sweep.spreadsheet import as_csv
 from rewardlab.terminal import note, progress
 
 FORMAT = 1

@@ -17,8 +17,8 @@ EXPORTING = ["rewardlab", "rewardlab.testing", "rewardlab.adapters.trl"]
 EXPORTING += ["rewardlab_plugins.game2048", "rewardlab_plugins.sudoku"]
 FUNCTIONS = """adapters.verl.compute_score adapters.easyr1.compute_score recipe.load_recipe recipe.recipe_schema
     registry.list_plugins scaffold.new_plugin training.validate training.run boards.write_dataset
-    rescoring.score_replies audit.audit rehearse.rehearse evaluation.evaluate evaluation.play sweep.sweep
-    report.write_report"""
+    rescoring.score_replies audit.audit rehearse.rehearse rehearse.compare evaluation.evaluate evaluation.play
+    sweep.sweep report.write_report"""
 
 
 def parameters(target):

@@ -1,13 +1,10 @@
 """Rank variants by their mean over seeds, and say only what the seeds support."""
 
-import csv
-import io
 from collections.abc import Sequence
 from statistics import fmean
 from typing import Any
 
 from rewardlab.stats import ci95, with_margin
-from rewardlab.terminal import printable
 
 NO_DIFFERENCE = "no clear difference"
 
@@ -47,20 +44,3 @@ def conclusion(ranking: Sequence[dict[str, Any]], metric: str) -> str:
     return (
         f"{lead}, with {NO_DIFFERENCE} from {'any other variant' if len(close) == len(others) else '; '.join(close)}."
     )
-
-
-def as_csv(cells: Sequence[dict[str, Any]]) -> str:
-    """A row a cell. Text that a spreadsheet would run as a formula gets a leading apostrophe."""
-    rows = [{key: value for key, value in cell.items() if key != "settings"} | cell["settings"] for cell in cells]
-    text = io.StringIO()
-    writer = csv.writer(text, lineterminator="\n")
-    writer.writerow(map(_inert, rows[0]))
-    writer.writerows(map(_inert, row.values()) for row in rows)
-    return text.getvalue()
-
-
-def _inert(value: object) -> object:
-    if value is None or isinstance(value, int | float):
-        return value
-    text = printable(value)
-    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
