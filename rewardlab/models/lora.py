@@ -23,8 +23,8 @@ def _forward(layer: Any, inputs: Tensor) -> Tensor:
     [name] = layer.active_adapters
     rows = inputs.flatten(0, -2).to(base.weight.dtype)
     down, up = layer.lora_A[name].weight, layer.lora_B[name].weight
-    outputs: Tensor = _Adapted.apply(rows, down, up, base, layer.scaling[name])  # type: ignore[no-untyped-call]
-    return outputs.unflatten(0, inputs.shape[:-1])  # type: ignore[no-any-return]
+    outputs: Tensor = _Adapted.apply(rows, down, up, base, layer.scaling[name])
+    return outputs.view(*inputs.shape[:-1], -1)
 
 
 class _Adapted(torch.autograd.Function):

@@ -58,8 +58,8 @@ def measure_games(game: Game[Any], name: str, policy: Policy, seeds: Sequence[in
             if match.over or number % len(matches) == 0:
                 advance(int(match.over), f"{number:,} moves")
     moves = max(actions.total(), 1)
-    return {  # type: ignore[typeddict-item]  # The lead over random play is added later.
-        **summarise([match.outcome() for match in matches]),
+    return {
+        **summarise([match.outcome() for match in matches]),  # type: ignore[typeddict-item]  # No lead over random yet.
         "scores": [float(match.score) for match in matches],
         "illegal_rate": (replaced - actions[None]) / moves,
         "malformed_rate": malformed / moves,

@@ -48,7 +48,8 @@ def credit(
         Match(lab.game, luck(seed, "credit", n), (state, 0, 0)) for state, seed in reached for n in range(repeats)
     ]
     sums = _discounted(lab, _drawing(lab, policy), matches, progress).reshape(len(reached), repeats, len(lab.rewards))
-    return np.vstack([sums.mean(1), np.full(len(lab.rewards), np.nan)])[rows]
+    means: Floats = np.vstack([sums.mean(1), np.full(len(lab.rewards), np.nan)])  # The row -1 is for those left out.
+    return means[rows]
 
 
 def with_credit(lab: BaseLab, raw: Floats, later: Floats) -> Floats:
