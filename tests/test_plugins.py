@@ -26,6 +26,7 @@ def python(site, *arguments):
     return done.stdout
 
 
+@pytest.mark.slow
 def test_scaffolds_install_pass_their_tests_and_audit(cli, tmp_path):
     names = {"reward": "corner-bonus", "game": "bag", "renderer": "round-tiles"}
     for kind, name in names.items():

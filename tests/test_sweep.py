@@ -44,6 +44,7 @@ def test_csv_cells_stay_text():
     ]
 
 
+@pytest.mark.slow
 def test_a_killed_sweep_resumes_without_repeating_cells(cli, tmp_path):
     (tmp_path / "s.yaml").write_text(TICTACTOE + AUDIT + "seeds: 2\ngrid: {rewards.points.weight: [1, -1]}")
 
@@ -79,6 +80,7 @@ def test_a_failed_cell_loses_no_other_and_is_tried_again(cli, tmp_path, monkeypa
     assert (result.code, "1 of 2 cells have already finished" in result.err) == (0, True)
 
 
+@pytest.mark.slow
 def test_a_sweep_of_real_runs_and_its_report(cli, quick, tmp_path):
     (tmp_path / "s.yaml").write_text("recipe: sudoku\nrung: run\nseeds: 1\ngames: 2\ngrid: {train.beta: [0.1]}")
     [cell] = json.loads(cli("sweep", "s.yaml", *quick("llama", "think"), "train.warmup.steps=0", "--json").out)["cells"]

@@ -100,11 +100,12 @@ def test_a_group_reward_and_a_schedule_across_a_resume(quick, tmp_path, monkeypa
 def test_a_log_of_format_1_is_resumed(quick, finished_run, tmp_path):
     folder = shutil.copytree(finished_run, tmp_path / "run")
     with closing(sqlite3.connect(folder / "run.sqlite")) as database:
-        database.executescript("ALTER TABLE moves DROP COLUMN progress; PRAGMA user_version = 1;")
+        database.executescript("ALTER TABLE moves DROP COLUMN progress; ALTER TABLE moves DROP COLUMN credit;")
+        database.execute("PRAGMA user_version = 1")
     before = logged_moves(folder)
     run(load_recipe("density_max", [*quick(), "train.steps=6"]), folder, resume=True)
     moves = logged_moves(folder)
-    assert (moves[:32], moves[-1]["progress"]) == ([move | {"progress": 0} for move in before], 1)
+    assert (moves[:32], moves[-1]["progress"]) == ([move | {"progress": 0, "credit": 0} for move in before], 1)
 
 
 def test_a_pool_of_games_moves_on_at_every_step_and_resumes(quick, tmp_path, monkeypatch):
@@ -145,6 +146,7 @@ def test_credit_is_trained_on_logged_apart_and_resumed(response, quick, tmp_path
         assert [move["advantage"] for move in group] == pytest.approx(expected, abs=1e-3)
 
 
+@pytest.mark.slow
 def test_resume_after_sigkill(quick, tmp_path):
     overrides = tripwired(quick, tmp_path, "train={steps: 12, beta: 0.1, warmup: {steps: 2}}")
     command = [

@@ -12,6 +12,7 @@ from rewardlab import Episode
 from rewardlab_plugins.game2048.board import ACTIONS, Board
 
 PLAYERS = ("random", "blind", "search")
+Tuples = tuple[NDArray[np.int64], tuple[int, ...]]  # As the kernels describe it.
 
 
 @lru_cache(maxsize=64)  # A reward asks once for each reply of a group.
@@ -26,12 +27,12 @@ def rollouts(board: Board, moves: int, samples: int) -> dict[str, float]:
     return _legal(_kernel("rollouts")(_tables(), board.exponents, moves, samples))
 
 
-def afterstate_value(weights: NDArray[np.float32], tuples: NDArray[np.int64], moved: Board) -> float:
+def afterstate_value(weights: NDArray[np.float32], tuples: Tuples, moved: Board) -> float:
     """The sum of the board's weights, one a tuple."""
     return float(_kernel("afterstate_value")(weights, tuples, moved.exponents))
 
 
-def learn_values(weights: NDArray[np.float32], tuples: NDArray[np.int64], seeds: Sequence[int], rate: float) -> float:
+def learn_values(weights: NDArray[np.float32], tuples: Tuples, seeds: Sequence[int], rate: float) -> float:
     """Improve `weights` in one game a seed, and return the games' mean score."""
     return float(_kernel("learn_values")(_tables(), weights, tuples, np.array(seeds, np.int64), rate))
 

@@ -12,6 +12,9 @@ import numpy as np
 
 Rows = tuple[int, int, int, int]
 Array = Any
+# For each tuple a row: its table's start, then its cells, padded with -1. Beside it, a number for each place in the
+# longest tuple, which lets the compiler unroll the loop over them.
+Tuples = tuple[Array, tuple[int, ...]]
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 LEFT, RIGHT, POINTS, SHAPE = range(4)
@@ -282,55 +285,64 @@ def _play_one(tables: Array, player: int, seed: int, max_moves: int, history: Ar
 
 
 @inlined
-def _slots(rows: Rows, tuples: Array, slots: Array) -> None:
-    """Where each tuple's weight is. A row of `tuples` is its table's start, then its cells, padded with -1."""
-    for number in range(len(tuples)):
-        index = 0
-        for place in range(1, tuples.shape[1]):
-            cell = tuples[number, place]
-            if cell >= 0:
-                index = index << 4 | min(rows[cell >> 2] >> 5 * (cell & 3) & 31, 15)
-        slots[number] = tuples[number, 0] + index
+def _nibbles(rows: Rows) -> int:
+    """Four bits a cell, in one integer. Tiles above 32768 count as that."""
+    word = 0
+    for index in range(4):
+        row = rows[index]
+        for cell in range(4):
+            word |= min(row >> 5 * cell & 31, 15) << 16 * index + 4 * cell
+    return word
 
 
 @inlined
-def _sum(weights: Array, slots: Array) -> float:
+def _slot(nibbles: int, tuples: Tuples, number: int) -> Any:
+    """Where a tuple's weight is."""
+    cells, places = tuples
+    index = 0
+    for place in range(len(places)):
+        cell = cells[number, place + 1]
+        index = index << 4 | nibbles >> (4 * cell & 63) & 15 if cell >= 0 else index
+    return np.uint64(cells[number, 0] + index)  # Unsigned, so that no negative index is looked out for.
+
+
+@inlined
+def _worth(weights: Array, tuples: Tuples, nibbles: int) -> float:
     total = 0.0
-    for slot in slots:
-        total += weights[slot]
+    for number in range(len(tuples[0])):
+        total += weights[_slot(nibbles, tuples, number)]
     return total
 
 
 @kernel
-def afterstate_value(weights: Array, tuples: Array, cells: bytes) -> float:
-    slots = np.empty(len(tuples), np.int64)
-    _slots(_pack(cells), tuples, slots)
-    return _sum(weights, slots)
+def afterstate_value(weights: Array, tuples: Tuples, cells: bytes) -> float:
+    return _worth(weights, tuples, _nibbles(_pack(cells)))
 
 
 @kernel
-def learn_values(tables: Array, weights: Array, tuples: Array, seeds: Array, rate: float) -> float:
+def learn_values(tables: Array, weights: Array, tuples: Tuples, seeds: Array, rate: float) -> float:
     """TD(0) on afterstates, in one greedy game a seed. Changes `weights`, and returns the mean score."""
-    slots, last, total = np.empty((4, len(tuples)), np.int64), np.empty(len(tuples), np.int64), 0
+    total = 0
     for seed in seeds:
-        rows, moves = _spawn(_spawn((0, 0, 0, 0), _luck(seed, 0)), _luck(seed, 1)), 0
+        rows, moves, last = _spawn(_spawn((0, 0, 0, 0), _luck(seed, 0)), _luck(seed, 1)), 0, 0
         while True:
-            best, target = -1, 0.0
+            best, best_points, target = rows, 0, 0.0
             for action in range(4):
                 moved, points = _move(tables, rows, action)
                 if moved != rows:
-                    _slots(moved, tuples, slots[action])
-                    value = points + _sum(weights, slots[action])
-                    if best < 0 or value > target:
-                        best, target = action, value
+                    value = points + _worth(weights, tuples, _nibbles(moved))
+                    if best == rows or value > target:
+                        best, best_points, target = moved, points, value
             if moves:
-                step = rate * (target - _sum(weights, last)) / len(tuples)
-                for slot in last:
-                    weights[slot] += step
-            if best < 0:
+                step = rate * (target - _worth(weights, tuples, last)) / len(tuples[0])
+                for number in range(len(tuples[0])):
+                    weights[_slot(last, tuples, number)] += step
+            if best == rows:
                 break
-            for number in range(len(tuples)):
-                last[number] = slots[best, number]
-            moved, points = _move(tables, rows, best)
-            rows, moves, total = _spawn(moved, _luck(seed, moves + 2)), moves + 1, total + points
+            last, rows, moves, total = (
+                _nibbles(best),
+                _spawn(best, _luck(seed, moves + 2)),
+                moves + 1,
+                total + best_points,
+            )
     return total / len(seeds)

@@ -48,9 +48,8 @@ class LearnedValue:
         cells = SHAPES[tuples] if isinstance(tuples, str) else [list(each) for each in tuples]
         *starts, size = accumulate((16 ** len(each) for each in cells), initial=0)
         width = max(map(len, cells))
-        self._tuples = np.array(
-            [[start, *each, *[-1] * (width - len(each))] for start, each in zip(starts, cells, strict=True)]
-        )
+        rows = [[start, *each, *[-1] * (width - len(each))] for start, each in zip(starts, cells, strict=True)]
+        self._tuples = np.array(rows), tuple(range(width))
         name = sha256(repr((cells, games, seed, RATES, GAMES_A_CHUNK)).encode()).hexdigest()[:16]
         path = user_cache_path("rewardlab", ensure_exists=True) / f"learned-value-{name}.npy"
         # One process learns while the others wait, and then all map the same file.
@@ -68,7 +67,7 @@ class LearnedValue:
         return points + compiled.afterstate_value(self._weights, self._tuples, moved)
 
 
-def _learn(tuples: NDArray[np.int64], size: int, games: int, seed: int) -> NDArray[np.float32]:
+def _learn(tuples: compiled.Tuples, size: int, games: int, seed: int) -> NDArray[np.float32]:
     weights = np.zeros(size, np.float32)
     with progress("Learning values, once", games) as advance:
         for start in range(0, games, GAMES_A_CHUNK):
