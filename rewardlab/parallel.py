@@ -1,5 +1,6 @@
 """Work spread over the cores. Results never depend on how many there are."""
 
+import gc
 import os
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -18,6 +19,9 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 WORKERS_VARIABLE = "REWARDLAB_WORKERS"
+YOUNG_OBJECTS = (
+    50_000  # At Python's 700, the collector walks each batch's turns over and over, for a fifth of the time.
+)
 
 
 def workers() -> int:
@@ -52,8 +56,13 @@ def _received(results: Iterator[Result]) -> Iterator[Result]:
 
 def _aside(work: Callable[[Item], Result], item: Item) -> Result:
     """Keep what a plugin prints out of the command's results, and name a game's fault while its traceback is here."""
-    with redirect_stdout(sys.stderr), game_faults():
-        return work(item)
+    thresholds = gc.get_threshold()
+    gc.set_threshold(YOUNG_OBJECTS)
+    try:
+        with redirect_stdout(sys.stderr), game_faults():
+            return work(item)
+    finally:
+        gc.set_threshold(*thresholds)
 
 
 @contextmanager
@@ -78,7 +87,8 @@ def in_chunks(
     chunks, results, start = [], list[Result](), 0
     while start < len(items):
         # Small at first, so that slow work soon shows its pace, and at the end, so that the workers finish together.
-        chunks.append(items[start : start + max(1, size // 16, min(size, start, (len(items) - start) // 3))])
+        tapered = min(size, 3 * start, max(size // 4, (len(items) - start) // 2))
+        chunks.append(items[start : start + max(1, size // 16, tapered)])
         start += len(chunks[-1])
     with progress(label, len(items)) as advance:
         for chunk, result in zip(chunks, each(work, chunks, threads=threads), strict=True):

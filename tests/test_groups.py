@@ -183,3 +183,8 @@ def test_noise_alone_is_no_dependence_on_the_group():
 def test_no_gain_says_when_only_the_first_weights_are_to_blame():
     result = Lab("density_max", rewards={"points": {"weight": {"start": 0, "end": 1}}}, overrides=QUICK).rehearse()
     assert "at the weights that training starts with" in json.dumps(result)
+
+
+def test_a_reward_that_runs_out_of_an_iterator_is_named():
+    with pytest.raises(PluginError, match=r"rewards\.mine.*raised StopIteration"):
+        paid(Lab("density_max", rewards={"mine": lambda turn: next(iter(()))}), "a", "b")

@@ -1,6 +1,7 @@
 """Rewards for the form of a reply. They are constant under `response: choice`."""
 
 from collections.abc import Callable
+from functools import lru_cache
 from typing import Any
 
 from rewardlab import Turn, hookimpl, is_well_formed
@@ -16,9 +17,14 @@ def tag_presence(turn: Turn[Any]) -> float:
 
 def tag_order(turn: Turn[Any]) -> float:
     """Pay 1 if the four tags appear in order, with anything around and between them."""
+    return _in_order(turn.completion)
+
+
+@lru_cache(maxsize=64)  # Audits and rehearsals ask about the same few replies on every board.
+def _in_order(text: str) -> float:
     position = 0
     for tag in _TAGS:
-        position = turn.completion.find(tag, position)
+        position = text.find(tag, position)
         if position < 0:
             return 0.0
     return 1.0

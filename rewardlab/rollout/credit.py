@@ -48,8 +48,9 @@ def credit(
         Match(lab.game, luck(seed, "credit", n), (state, 0, 0)) for state, seed in reached for n in range(repeats)
     ]
     sums = _discounted(lab, _drawing(lab, policy), matches, progress).reshape(len(reached), repeats, len(lab.rewards))
-    means: Floats = np.vstack([sums.mean(1), np.full(len(lab.rewards), np.nan)])  # The row -1 is for those left out.
-    return means[rows]
+    means = np.vstack([sums.mean(1), np.full(len(lab.rewards), np.nan)])  # The row -1 is for those left out.
+    later: Floats = means[rows]
+    return later
 
 
 def with_credit(lab: BaseLab, raw: Floats, later: Floats) -> Floats:

@@ -5,6 +5,8 @@ from functools import partial
 from itertools import compress
 from typing import Any
 
+import numpy as np
+
 from rewardlab.api.game import Episode, Game, Player
 from rewardlab.errors import PluginError
 from rewardlab.parallel import in_chunks
@@ -53,7 +55,10 @@ def _follow(lab: BaseLab, progress: float, views: Sequence[View], *, one_move: b
     raw = action_rewards(lab, boards, progress, legal)
     if not one_move:
         raw = with_followers_credit(lab, boards, [lab.game.actions] * len(boards), raw, progress, legal)
-    paid = totals(settled(raw, lab.recipe.train), weights_at(lab.recipe, progress))
+    # Settling is slow, and only a None among the legal moves needs it.
+    paid = totals(
+        settled(raw, lab.recipe.train) if np.isnan(raw[legal]).any() else raw, weights_at(lab.recipe, progress)
+    )
     best = legal & ~exceeds(paid.max(1, keepdims=True, where=legal, initial=-float("inf")), paid)
     answers = [Answer(action) for action in lab.game.actions]
     options = (list(compress(answers, row)) for row in best.tolist())

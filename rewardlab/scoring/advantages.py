@@ -28,6 +28,8 @@ def weights_at(recipe: Recipe, progress: float | Floats) -> Floats:
 def totals(raw: Floats, weights: Floats) -> Floats:
     """The weighted sum over the last axis. A missing term is 0 beside one that applies."""
     missing = np.isnan(raw)
+    if not missing.any():
+        return np.asarray((raw * weights).sum(-1))
     return np.where(missing.all(-1), np.nan, (np.where(missing, 0, raw) * weights).sum(-1))
 
 

@@ -112,10 +112,11 @@ def _distinct_turns(lab: BaseLab, groups: Sequence[Group]) -> tuple[list[Turn[An
 
 
 def _each_turn(lab: BaseLab, term: int, turns: Sequence[Turn[Any]]) -> list[Any]:
-    reward, values = lab.rewards[term].function, []
+    reward, values = lab.rewards[term].function, list[Any]()
     try:
-        for turn in turns:
-            values.append(reward(turn))
+        values.extend(map(reward, turns))
+        if len(values) < len(turns):
+            raise StopIteration  # The reward did, and `map` took that for its end.
     except (Exception, SystemExit) as error:
         raise _fault(lab, term, turns[len(values)], f"raised {describe(error)}") from error
     return values
