@@ -6,14 +6,19 @@ activation checkpointing. Under `choice`, stock gets one-token completions. Over
 
 import json
 import resource
-import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 from statistics import fmean
 
+import torch
+from bench import Clock, in_a_process, trainer_of
+from trl import GRPOTrainer
+
+from rewardlab.adapters import trl
+from rewardlab.models.model import LanguageModel
 from rewardlab.recipe import build, load_recipe
+from rewardlab.training.settings import trl_config
 
 BOARDS = 2
 SETTINGS = [
@@ -23,24 +28,8 @@ SETTINGS = [
 ]
 
 
-def trainer_for(side, lab, folder):
-    from rewardlab.boards import make_boards
-    from rewardlab.models.model import LanguageModel
-    from rewardlab.runlog import RunFolder
-    from rewardlab.training.feed import Feed
-    from rewardlab.training.recorder import Recorder
-    from rewardlab.training.settings import trl_config
-    from rewardlab.training.trainer import make_trainer
-
+def stock_trainer(lab, folder):
     model = LanguageModel.load(lab)
-    if side == "rewardlab":
-        return make_trainer(
-            model, Feed(model, make_boards(lab), RunFolder(folder)), RunFolder(folder), Recorder(RunFolder(folder))
-        )
-    from trl import GRPOTrainer
-
-    from rewardlab.adapters import trl
-
     return GRPOTrainer(
         model=model.network,
         processing_class=model.codec.processor,
@@ -52,49 +41,29 @@ def trainer_for(side, lab, folder):
 
 def measure(side, overrides):
     """Three steps meet each board for the first time. Ours then takes three more on the same boards."""
-    import torch
-    from transformers import TrainerCallback
-
-    class Clock(TrainerCallback):
-        def on_step_begin(self, *_, **__):
-            self.start = time.perf_counter()
-
-        def on_step_end(self, *_, **__):
-            if torch.cuda.is_available():
-                torch.cuda.synchronize()
-            seconds.append(time.perf_counter() - self.start)
-
-    seconds = []
     own = "train.steps=6" if side == "rewardlab" else "train={steps: 3, share_work: false}"  # PEFT's own layers.
     lab = build(load_recipe("density_max", [*SETTINGS, own, *overrides]))
     with tempfile.TemporaryDirectory() as folder:
-        trainer = trainer_for(side, lab, Path(folder))
-        trainer.add_callback(Clock())
+        trainer = (trainer_of if side == "rewardlab" else stock_trainer)(lab, Path(folder))
+        trainer.add_callback(clock := Clock())
         trainer.train()
     tokens = [log["completions/mean_length"] for log in trainer.state.log_history if "completions/mean_length" in log]
     peak = torch.cuda.max_memory_allocated() or resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
     # The first step also builds the optimizer's state, so it is left out.
     return {
-        "cold": fmean(seconds[1:3]),
-        "warm": fmean(seconds[3:] or seconds[1:]),
+        "cold": fmean(clock.seconds[1:3]),
+        "warm": fmean(clock.seconds[3:] or clock.seconds[1:]),
         "tokens": fmean(tokens),
         "gb": peak / 1e9,
     }
 
 
-def in_a_process(side, overrides):
-    output = subprocess.run(
-        [sys.executable, __file__, "--side", side, *overrides], check=True, stdout=subprocess.PIPE, text=True
-    )
-    return json.loads(output.stdout.splitlines()[-1])
-
-
-if __name__ == "__main__" and sys.argv[1:2] == ["--side"]:
+if __name__ == "__main__" and sys.argv[1:2] == ["--trial"]:
     print(json.dumps(measure(sys.argv[2], sys.argv[3:])))
 elif __name__ == "__main__":
     for response in ("think", "choice"):
         stock, ours = (
-            in_a_process(side, [f"train.response={response}", *sys.argv[1:]]) for side in ("stock", "rewardlab")
+            in_a_process(side, f"train.response={response}", *sys.argv[1:]) for side in ("stock", "rewardlab")
         )
         print(f"{response}: stock {stock['cold']:.2f} s a step, {stock['gb']:.1f} GB, {stock['tokens']:.0f} tokens")
         for cache in ("cold", "warm"):
