@@ -4,8 +4,11 @@ import sys
 from io import TextIOWrapper
 
 from rewardlab.api.faults import game_faults
-from rewardlab.cli.commands import app
+from rewardlab.cli import commands, studies
+from rewardlab.cli.base import app
 from rewardlab.errors import RewardlabError, UserError
+
+__all__ = ["app", "commands", "main", "studies"]
 
 
 def main() -> None:

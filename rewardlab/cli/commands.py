@@ -1,76 +1,35 @@
-"""The commands. Their imports are inside them, so that `--help` is quick and only `run` pays for torch."""
+"""The commands that take a recipe up the rungs."""
 
 import json
-import os
 import sys
-from collections.abc import Callable
 from contextlib import redirect_stdout
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import Annotated, Any
 
-from typer import Argument, Exit, Option, Typer
+from typer import Argument, Exit, Option
 
-from rewardlab.errors import UserError
-
-if TYPE_CHECKING:
-    from rewardlab.recipe import Recipe
-
-app = Typer(
-    help="Design GRPO rewards, and learn what they teach before the GPU is spent.",
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
-    context_settings={"max_content_width": 120},
+from rewardlab.cli.base import (
+    PLAYERS,
+    Force,
+    Greedy,
+    Json,
+    Model,
+    Overrides,
+    Rule,
+    Run,
+    Source,
+    app,
+    load,
+    load_all,
+    print_result,
 )
-
-Source = Annotated[str, Argument(metavar="RECIPE", help="A recipe file, or the name of a shipped recipe.")]
-Run = Annotated[str, Argument(metavar="RUN", help="A run folder, or a recipe for players that need no training.")]
-Overrides = Annotated[list[str] | None, Argument(metavar="[KEY=VALUE]...", help="Overrides, such as train.steps=5.")]
-Json = Annotated[bool, Option("--json", help="Print JSON alone.")]
-Force = Annotated[bool, Option("--force", help="Replace the output file if it exists.")]
-Greedy = Annotated[bool, Option("--greedy", help="Take the model's likeliest reply instead of sampling.")]
-Model = Annotated[str | None, Option(help="The model to ask a server for.")]
-PLAYERS = (
-    "trained, untrained, blank, follower, a baseline, file.py:function, or an OpenAI-compatible server's base URL."
-)
-Rule = Annotated[
-    Literal["random", "next"],
-    Option(help="Play a random legal move for an illegal one, or the player's likeliest legal one."),
-]
 
 
 class Kind(StrEnum):
     reward = "reward"
     game = "game"
     renderer = "renderer"
-
-
-def _load(source: str, overrides: list[str] | None) -> "Recipe":
-    from rewardlab.recipe import load_recipe
-
-    return load_recipe(source, overrides or ())
-
-
-def _load_all(arguments: list[str]) -> list["Recipe"]:
-    """Recipes and overrides in any order. The overrides apply to all."""
-    overrides = [text for text in arguments if "=" in text and not Path(text[:255]).exists()]
-    if len(overrides) == len(arguments):
-        raise UserError("name at least one recipe.")
-    return [_load(text, overrides) for text in arguments if text not in overrides]
-
-
-def _print(work: Callable[[], Any], as_json: bool, show: Callable[[Any], None]) -> Any:
-    """Print the result of `work`. What a plugin prints meanwhile goes to standard error."""
-    with redirect_stdout(sys.stderr):
-        result = work()
-    if os.getenv("RANK", "0") == "0":  # Of several training processes, the first speaks for all.
-        if as_json:
-            print(json.dumps(result, indent=2))
-        else:
-            show(result)
-    return result
 
 
 @app.command()
@@ -81,7 +40,7 @@ def plugins(
     from rewardlab.cli import show
     from rewardlab.registry import list_plugins
 
-    _print(lambda: list_plugins(name), as_json, show.plugin_details if name else show.plugins)
+    print_result(lambda: list_plugins(name), as_json, show.plugin_details if name else show.plugins)
 
 
 @app.command()
@@ -102,7 +61,7 @@ def validate(recipe: Source, overrides: Overrides = None, as_json: Json = False)
     from rewardlab import training
     from rewardlab.cli import show
 
-    _print(lambda: training.validate(_load(recipe, overrides)), as_json, show.recipe)
+    print_result(lambda: training.validate(load(recipe, overrides)), as_json, show.recipe)
 
 
 @app.command()
@@ -119,7 +78,7 @@ def check(recipe: Source, overrides: Overrides = None, as_json: Json = False) ->
     from rewardlab.cli import show
     from rewardlab.testing import check_recipe
 
-    results = _print(lambda: check_recipe(_load(recipe, overrides)), as_json, show.checks)
+    results = print_result(lambda: check_recipe(load(recipe, overrides)), as_json, show.checks)
     raise Exit(any(result["failure"] for result in results))
 
 
@@ -134,23 +93,8 @@ def dataset(
     from rewardlab.boards import write_dataset
     from rewardlab.cli import show
 
-    sizes = write_dataset(_load(recipe, overrides), out, images=images)
+    sizes = write_dataset(load(recipe, overrides), out, images=images)
     show.say(f"Wrote {sizes['train']:,} training and {sizes['test']:,} held-out boards to {out}.")
-
-
-@app.command()
-def score(
-    recipe: Source,
-    source: Annotated[Path, Argument(help='JSON Lines of {"state", "completion"}, or a run folder.')],
-    overrides: Overrides = None,
-) -> None:
-    """Score replies, or an old run's moves, and print a JSON line for each."""
-    from rewardlab.rescoring import score_replies
-
-    results = sys.stdout
-    with redirect_stdout(sys.stderr):
-        for line in score_replies(_load(recipe, overrides), source):
-            print(json.dumps(line), file=results)
 
 
 @app.command()
@@ -163,7 +107,7 @@ def audit(
     from rewardlab.audit import audit
     from rewardlab.cli import show
 
-    results = _print(lambda: audit(*_load_all(arguments)), as_json, show.audits)
+    results = print_result(lambda: audit(*load_all(arguments)), as_json, show.audits)
     raise Exit(strict and any(result["hacks"] for result in results))
 
 
@@ -181,11 +125,11 @@ def rehearse(
     from rewardlab.rehearse import compare, rehearse
 
     with redirect_stdout(sys.stderr):
-        recipes = _load_all([recipe, *(overrides or ())])
+        recipes = load_all([recipe, *(overrides or ())])
     if len(recipes) > 1:
-        _print(lambda: compare(*recipes), as_json, show.comparison)
+        print_result(lambda: compare(*recipes), as_json, show.comparison)
     else:
-        _print(lambda: rehearse(recipes[0]), as_json, show.rehearsal)
+        print_result(lambda: rehearse(recipes[0]), as_json, show.rehearsal)
 
 
 @app.command()
@@ -200,7 +144,7 @@ def run(
     from rewardlab import training
     from rewardlab.cli import show
 
-    _print(lambda: training.run(_load(recipe, overrides), out, resume=resume), as_json, show.run)
+    print_result(lambda: training.run(load(recipe, overrides), out, resume=resume), as_json, show.run)
 
 
 @app.command("eval")
@@ -218,7 +162,7 @@ def evaluate(
     from rewardlab.cli import show
     from rewardlab.evaluation import evaluate
 
-    _print(
+    print_result(
         lambda: evaluate(
             run, overrides or (), players=player or (), games=games, greedy=greedy, illegal=illegal, model=model
         ),
@@ -248,34 +192,3 @@ def play(
     show.live(play(run, overrides or (), player=player, moves=moves, out=out, force=force, **rules))
     if out:
         show.say(f"Wrote {out}.")
-
-
-@app.command()
-def sweep(
-    file: Annotated[str, Argument(metavar="SWEEP", help="A sweep file, or the name of a shipped sweep.")],
-    overrides: Overrides = None,
-    out: Annotated[Path | None, Option(help="The sweep's folder. By default runs/sweep-NAME.")] = None,
-    as_json: Json = False,
-) -> None:
-    """Try a grid of overrides across seeds, and rank it. Run it again to resume."""
-    from rewardlab.cli import show
-    from rewardlab.sweep import sweep
-
-    result = _print(lambda: sweep(file, overrides or (), out=out), as_json, show.sweep)
-    raise Exit(bool(result["failed"]))
-
-
-@app.command()
-def report(
-    paths: Annotated[
-        list[Path], Argument(metavar="PATH...", help="Run folders, sweep folders, or saved --json output.")
-    ],
-    out: Annotated[Path, Option(help="The page to write.")] = Path("report.html"),
-    force: Force = False,
-) -> None:
-    """Write one self-contained page about runs, audits or sweeps."""
-    from rewardlab.cli import show
-    from rewardlab.report import write_report
-
-    write_report(paths, out, force=force)
-    show.say(f"Wrote {out}.")

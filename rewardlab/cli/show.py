@@ -13,8 +13,8 @@ from rich.table import Table
 from rich.text import Text
 
 from rewardlab.recipe.yaml_text import dump_yaml
-from rewardlab.results import tables
-from rewardlab.results.tables import Data
+from rewardlab.results import parts, tables
+from rewardlab.results.parts import Data
 from rewardlab.terminal import printable
 
 if TYPE_CHECKING:
@@ -29,7 +29,7 @@ def say(text: str, style: str = "") -> None:
     console.print(printable(text), style=style, soft_wrap=True)
 
 
-def table(*shown: tables.Table) -> None:
+def table(*shown: parts.Table) -> None:
     for source in shown:
         grid = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
         for column in source.columns:
@@ -44,7 +44,7 @@ def table(*shown: tables.Table) -> None:
 def plugins(listing: Data) -> None:
     for section in ("games", "renderers", "rewards"):
         rows = [[item["name"], item["game"] or "", item["help"].partition("\n")[0]] for item in listing[section]]
-        table(tables.Table(section.title(), ["name", "only for", "help"], rows))
+        table(parts.Table(section.title(), ["name", "only for", "help"], rows))
     _broken(listing)
 
 
@@ -58,7 +58,7 @@ def plugin_details(listing: Data) -> None:
             for name, option in item["options"].items()
         ]
         if rows:
-            table(tables.Table("Options", ["name", "default", "allowed"], rows))
+            table(parts.Table("Options", ["name", "default", "allowed"], rows))
     _broken(listing)
 
 
@@ -118,13 +118,6 @@ def run(summary: Data) -> None:
 
 def evaluation(result: Data) -> None:
     table(*tables.evaluation_tables(result))
-
-
-def sweep(result: Data) -> None:
-    table(tables.sweep_table(result))
-    for cell in result["failed"]:
-        say(f"Failed: {cell['variant']}, seed {cell['seed']}: {cell['error']}", "red")
-    say(f"{result['conclusion']}\nresults.csv and results.json are in {result['folder']}/.")
 
 
 def live(frames: Iterable["Frame"]) -> None:

@@ -10,6 +10,10 @@ from pydantic.json_schema import SkipJsonSchema
 OWN_PLAY = "own_play"
 LARGEST = 3.4e38  # Of float32, in which TRL holds rewards.
 
+Finding = Literal[
+    "flat_groups", "dead_term", "dominant_term", "length_exploit", "truncation", "collapse", "no_learning"
+]
+
 
 def _not_a_flag(value: object) -> object:
     if isinstance(value, bool):
@@ -212,6 +216,8 @@ class Train(Section):
     """The most tokens in a reply under `think`."""
     share_work: bool = True
     """Compute what a group's replies have in common once. If false, take TRL's stock path."""
+    stop_on: tuple[Finding, ...] = ()
+    """Save a checkpoint and stop when the run's [diagnosis](diagnose.md) finds one of these kinds."""
     warmup: Warmup = Warmup()
     trl: dict[str, Any] = {}
     """Further settings of TRL's `GRPOConfig`, such as `report_to` or `use_vllm`."""

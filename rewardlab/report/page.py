@@ -9,8 +9,8 @@ from rewardlab.files import check_format, check_new_file, write_text
 from rewardlab.report.run_sections import run_section, runs_together
 from rewardlab.report.runs import Run, read_run
 from rewardlab.results.html import render
+from rewardlab.results.parts import Data
 from rewardlab.results.sections import BY_KIND, Section
-from rewardlab.results.tables import Data
 from rewardlab.runlog import RunFolder
 
 NEWEST_FORMAT = 1

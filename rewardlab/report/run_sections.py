@@ -7,7 +7,8 @@ from typing import Any
 from rewardlab.report.runs import Run
 from rewardlab.results import tables
 from rewardlab.results.charts import Chart, line_chart
-from rewardlab.results.sections import Section, summary_conclusions
+from rewardlab.results.parts import Section
+from rewardlab.results.sections import summary_conclusions
 
 MOST_ACTIONS = 6
 

@@ -5,7 +5,7 @@ from typing import Any, dataclass_transform
 from rewardlab.results import sections
 from rewardlab.results.fields import Games, HeldOut, Interval, PlayerGames
 from rewardlab.results.html import render
-from rewardlab.results.sections import Section
+from rewardlab.results.parts import Section
 
 
 @dataclass_transform(kw_only_default=True, eq_default=False)

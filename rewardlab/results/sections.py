@@ -1,26 +1,13 @@
 """What a page or a notebook says about each kind of result."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from rewardlab.results import tables
 from rewardlab.results.charts import Chart, bar_chart, line_chart
-from rewardlab.results.tables import Data, Table, gain_of, score_of
+from rewardlab.results.parts import Data, Section
+from rewardlab.results.sweeps import sweep_section
+from rewardlab.results.tables import gain_of, score_of
 from rewardlab.stats import with_margin
-
-
-@dataclass(frozen=True)
-class Section:
-    """`conclusions` go to the top of the page."""
-
-    title: str
-    conclusions: Sequence[str] = ()
-    notes: Sequence[str] = ()
-    tables: Sequence[Table] = ()
-    charts: Sequence[Chart] = ()
-    samples: Sequence[dict[str, Any]] = ()
 
 
 def summary_section(summary: Data) -> Section:
@@ -104,14 +91,6 @@ def evaluation_section(result: Data) -> Section:
         tables=tables.evaluation_tables(result),
         charts=[_scores(result["players"])],
     )
-
-
-def sweep_section(result: Data) -> Section:
-    failures = [f"Failed: {cell['variant']}, seed {cell['seed']}: {cell['error']}" for cell in result["failed"]]
-    summary = f"{result['name']}: {result['conclusion']}" + (f" Failed cells: {len(failures)}." if failures else "")
-    bars = {row["variant"]: (row["mean"], row["ci95"]) for row in result["ranking"]}
-    charts = [bar_chart(result["metric"].title(), "The mean over seeds, with its 95% interval.", bars)] if bars else []
-    return Section(f"Sweep {result['name']}", [summary], failures, [tables.sweep_table(result)], charts)
 
 
 BY_KIND = {

@@ -1,12 +1,10 @@
 """Results as tables of plain text, which the terminal, a notebook and the report all show."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Sequence
 
+from rewardlab.results.parts import Data, Table
+from rewardlab.results.sweeps import ranking_table
 from rewardlab.stats import with_margin
-
-Data = Mapping[str, Any]
 
 CHOICE_NOTE = "Under `choice` every reply is well formed, so the format rewards are constant and teach nothing."
 STAGES = {
@@ -15,14 +13,6 @@ STAGES = {
     "after": "after",
     "blank": "after, blank image",
 }
-
-
-@dataclass(frozen=True)
-class Table:
-    title: str
-    columns: Sequence[str]
-    rows: Sequence[Sequence[str]]
-    note: str = ""
 
 
 def score_of(games: Data) -> str:
@@ -154,28 +144,8 @@ def evaluation_tables(result: Data) -> list[Table]:
     ]
 
 
-def sweep_table(result: Data) -> Table:
-    return _ranking_table(f"{result['name']}: {result['rung']} sweep", result)
-
-
 def comparison_tables(result: Data) -> list[Table]:
-    return [*map(rehearsal_table, result["rehearsals"]), _ranking_table("Side by side", result)]
-
-
-def _ranking_table(title: str, result: Data) -> Table:
-    rows = [
-        [
-            row["variant"],
-            str(len(row["values"])),
-            with_margin(row["mean"], row["ci95"]),
-            with_margin(row["behind"], row["behind_ci95"]),
-            row["verdict"],
-        ]
-        for row in result["ranking"]
-    ]
-    columns = ["variant", "seeds", result["metric"], "behind the first", "verdict"]
-    note = "Intervals are 95%. Differences are paired by seed, with no correction for the number of variants."
-    return Table(title, columns, rows, note)
+    return [*map(rehearsal_table, result["rehearsals"]), ranking_table("Side by side", result)]
 
 
 def _games_table(title: str, players: dict[str, Data]) -> Table:

@@ -24,7 +24,7 @@ SUMMARY_FORMAT = 1
 _INPUTS = "inputs"
 _WHOLE = "whole"  # Written into a checkpoint last.
 # A resumed run may differ in these, as they do not touch what it learns.
-_FREE_KEYS = re.compile(r"name$|audit\.|rehearse\.|eval\.|train\.save_every$|model\.gpu_memory_gb$")
+_FREE_KEYS = re.compile(r"name$|audit\.|rehearse\.|eval\.|train\.(save_every|stop_on)$|model\.gpu_memory_gb$")
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,66 @@
+"""What the commands share. Their imports are inside them, so that `--help` is quick and only `run` pays for torch."""
+
+import json
+import os
+import sys
+from collections.abc import Callable
+from contextlib import redirect_stdout
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+from typer import Argument, Option, Typer
+
+from rewardlab.errors import UserError
+
+if TYPE_CHECKING:
+    from rewardlab.recipe import Recipe
+
+app = Typer(
+    help="Design GRPO rewards, and learn what they teach before the GPU is spent.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"max_content_width": 120},
+)
+
+Source = Annotated[str, Argument(metavar="RECIPE", help="A recipe file, or the name of a shipped recipe.")]
+Run = Annotated[str, Argument(metavar="RUN", help="A run folder, or a recipe for players that need no training.")]
+Overrides = Annotated[list[str] | None, Argument(metavar="[KEY=VALUE]...", help="Overrides, such as train.steps=5.")]
+Json = Annotated[bool, Option("--json", help="Print JSON alone.")]
+Force = Annotated[bool, Option("--force", help="Replace the output file if it exists.")]
+Greedy = Annotated[bool, Option("--greedy", help="Take the model's likeliest reply instead of sampling.")]
+Model = Annotated[str | None, Option(help="The model to ask a server for.")]
+PLAYERS = (
+    "trained, untrained, blank, follower, a baseline, file.py:function, or an OpenAI-compatible server's base URL."
+)
+Rule = Annotated[
+    Literal["random", "next"],
+    Option(help="Play a random legal move for an illegal one, or the player's likeliest legal one."),
+]
+
+
+def load(source: str, overrides: list[str] | None) -> "Recipe":
+    from rewardlab.recipe import load_recipe
+
+    return load_recipe(source, overrides or ())
+
+
+def load_all(arguments: list[str]) -> list["Recipe"]:
+    """Recipes and overrides in any order. The overrides apply to all."""
+    overrides = [text for text in arguments if "=" in text and not Path(text[:255]).exists()]
+    if len(overrides) == len(arguments):
+        raise UserError("name at least one recipe.")
+    return [load(text, overrides) for text in arguments if text not in overrides]
+
+
+def print_result(work: Callable[[], Any], as_json: bool, show: Callable[[Any], None]) -> Any:
+    """Print the result of `work`. What a plugin prints meanwhile goes to standard error."""
+    with redirect_stdout(sys.stderr):
+        result = work()
+    if os.getenv("RANK", "0") == "0":  # Of several training processes, the first speaks for all.
+        if as_json:
+            print(json.dumps(result, indent=2))
+        else:
+            show(result)
+    return result
