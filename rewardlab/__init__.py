@@ -6,8 +6,10 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from rewardlab.api.arrays import Arrays, TurnArrays, over_arrays
 from rewardlab.api.game import Episode, Game, Player
 from rewardlab.api.hooks import for_game, group_reward, hookimpl
+from rewardlab.api.learner import Learner, Lesson, Setup
 from rewardlab.api.luck import luck
 from rewardlab.api.replies import is_well_formed, reply_for
 from rewardlab.api.turn import Turn
@@ -20,19 +22,25 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 
 __all__ = [
+    "Arrays",
     "Episode",
     "Game",
     "Lab",
+    "Learner",
+    "Lesson",
     "Player",
     "PluginError",
     "RewardlabError",
+    "Setup",
     "Turn",
+    "TurnArrays",
     "UserError",
     "for_game",
     "group_reward",
     "hookimpl",
     "is_well_formed",
     "luck",
+    "over_arrays",
     "progress",
     "reply_for",
 ]

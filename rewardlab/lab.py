@@ -5,14 +5,13 @@ from pathlib import Path
 from typing import Any
 
 from rewardlab.audit import audit
-from rewardlab.evaluation.contestants import Contestants, Entrant
+from rewardlab.evaluation.contestants import Contestants, Entrant, trained_in
 from rewardlab.evaluation.games import play_contest
 from rewardlab.recipe import BaseLab, build, load_recipe
 from rewardlab.recipe.loading import Source
 from rewardlab.rehearse import rehearse
 from rewardlab.results import Audit, Evaluation, Rehearsal, RunSummary
 from rewardlab.rollout import Illegal
-from rewardlab.runlog import RunFolder
 from rewardlab.training import run
 
 
@@ -25,9 +24,8 @@ class Lab(BaseLab):
 
     def __init__(self, source: Source, *, rewards: Mapping[str, Any] | None = None, overrides: Sequence[str] = ()):
         built = build(load_recipe(source, overrides, rewards=rewards))
-        super().__init__(built.recipe, built.game, built.renderer, built.rewards, built.plugins)
-        folder = None if isinstance(source, Mapping) else RunFolder(Path(source))
-        self._run = folder if folder and folder.started else None
+        super().__init__(built.recipe, built.game, built.renderer, built.rewards, built.plugins, built.learner)
+        self._trained = None if isinstance(source, Mapping) else trained_in(source)
 
     def __repr__(self) -> str:
         return f"<Lab {self.recipe.name}: {self.recipe.game.use} with {', '.join(self.labels)}>"
@@ -36,14 +34,16 @@ class Lab(BaseLab):
         """What the rewards prefer, how well that plays, and how they can be hacked."""
         return audit(self.recipe)[0]
 
-    def rehearse(self) -> Rehearsal:
-        """What a small learner picks up from them."""
-        return rehearse(self.recipe)
+    def rehearse(self, out: str | Path | None = None) -> Rehearsal:
+        """What a small learner picks up from them. Once saved in the folder `out`, it is `evaluate`'s `trained`."""
+        result = rehearse(self.recipe, out)
+        self._trained = trained_in(Path(out).resolve()) if out else self._trained
+        return result
 
     def run(self, out: str | Path | None = None, *, resume: bool = False) -> RunSummary:
         """Train the recipe's model in the folder `out`. From then on `evaluate` knows it as `trained`."""
         summary = run(self.recipe, out, resume=resume)
-        self._run = RunFolder(Path(summary.folder).resolve())
+        self._trained = trained_in(Path(summary.folder).resolve())
         return summary
 
     def evaluate(
@@ -55,4 +55,6 @@ class Lab(BaseLab):
         model: str | None = None,
     ) -> Evaluation:
         """Full games beside the baselines. A player is a `rewardlab.Player`, or what `--player` takes."""
-        return play_contest(Contestants(self, self._run), players, games, greedy=greedy, illegal=illegal, model=model)
+        return play_contest(
+            Contestants(self, self._trained), players, games, greedy=greedy, illegal=illegal, model=model
+        )

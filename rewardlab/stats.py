@@ -6,22 +6,24 @@ import numpy as np
 from numpy.typing import NDArray
 
 
-def ci95(values: Sequence[float] | NDArray[np.float64]) -> list[float] | None:
+def ci95(values: Sequence[float] | NDArray[np.float64], comparisons: int = 1) -> list[float] | None:
     """The ends of a 95% interval for the mean, at equal distances from it. One value has none.
 
     It is Student's, which is too narrow for wins and losses and has no width for equal values. So where there are at
     most two distinct values it also covers Clopper and Pearson's. If all are equal, the value not yet seen is taken
-    to lie as far from them as they do from 0, or 1 away from 0 itself.
+    to lie as far from them as they do from 0, or 1 away from 0 itself. With `comparisons`, that many such
+    intervals all hold together 95% of the time.
     """
     from scipy.special import betaincinv, stdtrit  # Slow to import, and worker processes seldom need it.
 
     if (count := len(values)) < 2:
         return None
-    mean, margin = np.mean(values), stdtrit(count - 1, 0.975) * np.std(values, ddof=1) / count**0.5
+    tail = 0.025 / comparisons
+    mean, margin = np.mean(values), stdtrit(count - 1, 1 - tail) * np.std(values, ddof=1) / count**0.5
     distinct, times = np.unique(values, return_counts=True)
     if len(distinct) <= 2:
         span, most = distinct[-1] - distinct[0] or abs(distinct[0]) or 1, times.max()
-        margin = max(margin, span * (most / count - betaincinv(most, count - most + 1, 0.025)))
+        margin = max(margin, span * (most / count - betaincinv(most, count - most + 1, tail)))
     return [float(mean - margin), float(mean + margin)]
 
 

@@ -8,7 +8,7 @@ from helpers import EXAMPLES, plugin_file
 from rewardlab import Lab, UserError
 from rewardlab.recipe import load_recipe
 from rewardlab.rehearse import rehearse
-from rewardlab.rehearse.lookup import slope
+from rewardlab.rehearse.gradient import slope
 from rewardlab.stats import ci95
 
 SHORT = ["rehearse={seeds: 1, steps: 150, boards_per_step: 64, games: 30}", "data={train: 600, test: 150}"]

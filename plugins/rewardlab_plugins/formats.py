@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import lru_cache
 from typing import Any
 
-from rewardlab import Turn, hookimpl, is_well_formed
+from rewardlab import Turn, hookimpl, is_well_formed, over_arrays
 
 _TAGS = ("<think>", "</think>", "<answer>", "</answer>")
 
@@ -40,6 +40,11 @@ def strict_format(turn: Turn[Any]) -> float:
     return float(is_well_formed(turn.completion, turn.game.actions))
 
 
+_REWARDS = (tag_presence, tag_order, valid_action, strict_format)
+for _reward in _REWARDS:
+    over_arrays(_reward)(lambda turns: 1.0)  # There every reply is well formed.
+
+
 @hookimpl
 def rewardlab_rewards() -> dict[str, Callable[..., float]]:
-    return {reward.__name__: reward for reward in (tag_presence, tag_order, valid_action, strict_format)}
+    return {reward.__name__: reward for reward in _REWARDS}

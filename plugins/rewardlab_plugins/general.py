@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from rewardlab import Game, Turn, hookimpl
+from rewardlab import Game, Turn, hookimpl, over_arrays
 
 
 def legal_move(turn: Turn[Any]) -> float:
@@ -19,6 +19,11 @@ def survival(turn: Turn[Any]) -> float:
 def points(turn: Turn[Any]) -> float:
     """Pay the points that the move scores in the game, unscaled."""
     return float(turn.points)
+
+
+over_arrays(legal_move)(lambda turns: turns.legal)
+over_arrays(survival)(lambda turns: turns.legal & turns.arrays.legal(turns.after).any(1))
+over_arrays(points)(lambda turns: turns.points)
 
 
 def text(game: Game[Any], state: Any, seed: int) -> str:

@@ -92,5 +92,7 @@ class _Term:
         self._scheduled = isinstance(batch.lab.recipe.rewards[self.__name__].weight, WeightSchedule)
 
     def __call__(self, completions: Sequence[Any], ground_truth: Sequence[str], **given: Any) -> list[float | None]:
+        if self._term == 0 and (log_extra := given.get("log_extra")):
+            log_extra("ground_truth", list(ground_truth))  # So that `rewardlab score` can read TRL's log.
         scores = self._batch.scores(completions, ground_truth, given)
         return with_none((scores.raw * scores.weights if self._scheduled else scores.raw)[:, self._term])

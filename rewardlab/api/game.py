@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     from numpy import int64
     from numpy.typing import NDArray
 
+    from rewardlab.api.arrays import Arrays
+
 State = TypeVar("State", bound=Hashable)
 
 Player: TypeAlias = Callable[[State, int], str]
@@ -21,6 +23,7 @@ Player: TypeAlias = Callable[[State, int], str]
 _SHORTCUTS = {
     "bulk_play": ("initial", "legal", "move", "chance", "chance_points", "baselines"),
     "outcomes": ("chance",),
+    "over_arrays": ("actions", "legal", "move", "chance", "chance_points"),
 }
 
 
@@ -58,7 +61,7 @@ class Game(ABC, Generic[State]):
             owner = next(base for base in cls.__mro__ if shortcut in vars(base))
             # A mixin or an abstract class can only have written its shortcut in terms of its subclasses' rules.
             whole = issubclass(owner, Game) and not isabstract(owner)
-            if whole and any(getattr(cls, rule) != getattr(owner, rule) for rule in rules):
+            if whole and any(getattr(cls, rule, None) != getattr(owner, rule, None) for rule in rules):
                 setattr(cls, shortcut, getattr(Game, shortcut))
 
     @abstractmethod
@@ -114,7 +117,7 @@ class Game(ABC, Generic[State]):
         return None
 
     def features(self, states: Sequence[State]) -> NDArray[int64] | None:
-        """What rehearsal's policy sees: integer ids of shape (states, actions, features).
+        """What the table learner sees: integer ids of shape (states, actions, features).
 
         Each id has a weight, and an action's logit is the sum of its ids' weights. None stands for
         the values in `encode(state)`, alone and in pairs.
@@ -126,4 +129,8 @@ class Game(ABC, Generic[State]):
 
         It is called from several threads at once.
         """
+        return None
+
+    def over_arrays(self) -> Arrays[State] | None:
+        """The same rules over many states at once, or None."""
         return None

@@ -1,4 +1,4 @@
-"""The three hooks. Each returns a mapping from the name used in recipes to the plugin."""
+"""The hooks. Each returns a mapping from the name used in recipes to the plugin."""
 
 from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
@@ -30,8 +30,14 @@ def rewardlab_renderers() -> Offer:
     raise NotImplementedError
 
 
+@hookspec
+def rewardlab_learners() -> Offer:
+    """Offer learners for rehearsal: subclasses of `Learner`."""
+    raise NotImplementedError
+
+
 def for_game(name: str) -> Callable[[Marked], Marked]:
-    """Mark a reward or renderer as made for one game, so that other games' recipes refuse it."""
+    """Mark a reward, renderer or learner as made for one game, so that other games' recipes refuse it."""
 
     def mark(plugin: Marked) -> Marked:
         plugin.rewardlab_game = str(name)  # type: ignore[attr-defined]

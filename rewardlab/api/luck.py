@@ -1,5 +1,6 @@
 """Seeds derived from seeds, so that no result depends on the order of work."""
 
+from typing import Any
 from zlib import crc32
 
 _MASK = 2**64 - 1
@@ -17,3 +18,9 @@ def luck(seed: int, *path: int | str) -> int:
         seed = ((seed ^ seed >> 27) * 0x94D049BB133111EB) & _MASK
         seed = (seed ^ seed >> 31) >> 1
     return seed
+
+
+def lucks(seeds: Any, steps: Any) -> Any:
+    """`luck(seed, step)` for arrays of both."""
+    derived: Any = luck(seeds.astype("uint64"), steps.astype("uint64"))
+    return derived.astype("int64")

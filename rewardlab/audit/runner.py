@@ -58,6 +58,7 @@ def _audit(scores: ActionScores, seeds: list[int], others: dict[str, Games]) -> 
         format=FORMAT,
         kind="audit",
         name=recipe.name,
+        recipe=recipe.to_data(),
         response=recipe.train.response,
         scaling=recipe.train.scaling,
         group_size=recipe.train.num_generations,

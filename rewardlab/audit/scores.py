@@ -163,5 +163,9 @@ def _score(lab: BaseLab, progress: float, rows: Sequence[tuple[Any, int, Any]]) 
     if draws[0] is None:
         raw, among = action_rewards(lab, boards, progress), drawable(lab, [state for state, _ in boards])
         return with_followers_credit(lab, boards, [lab.game.actions] * len(boards), raw, progress, among)
-    raw, actions = drawn_rewards(lab, boards, np.array(draws), progress), np.array(lab.game.actions)[draws].tolist()
+    states, seeds = zip(*boards, strict=True)
+    raw, actions = (
+        drawn_rewards(lab, states, np.array(seeds), np.array(draws), progress),
+        np.array(lab.game.actions)[draws].tolist(),
+    )
     return with_followers_credit(lab, boards, actions, raw, progress, None)

@@ -25,14 +25,18 @@ app = Typer(
 )
 
 Source = Annotated[str, Argument(metavar="RECIPE", help="A recipe file, or the name of a shipped recipe.")]
-Run = Annotated[str, Argument(metavar="RUN", help="A run folder, or a recipe for players that need no training.")]
+Run = Annotated[
+    str,
+    Argument(metavar="RUN", help="The folder of a run or a rehearsal, or a recipe for players that need no training."),
+]
 Overrides = Annotated[list[str] | None, Argument(metavar="[KEY=VALUE]...", help="Overrides, such as train.steps=5.")]
 Json = Annotated[bool, Option("--json", help="Print JSON alone.")]
 Force = Annotated[bool, Option("--force", help="Replace the output file if it exists.")]
 Greedy = Annotated[bool, Option("--greedy", help="Take the model's likeliest reply instead of sampling.")]
 Model = Annotated[str | None, Option(help="The model to ask a server for.")]
 PLAYERS = (
-    "trained, untrained, blank, follower, a baseline, file.py:function, or an OpenAI-compatible server's base URL."
+    "trained, untrained, blank, follower, a baseline, a rehearsal's folder, file.py:function, "
+    "or an OpenAI-compatible server's base URL."
 )
 Rule = Annotated[
     Literal["random", "next"],

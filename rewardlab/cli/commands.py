@@ -30,13 +30,14 @@ class Kind(StrEnum):
     reward = "reward"
     game = "game"
     renderer = "renderer"
+    learner = "learner"
 
 
 @app.command()
 def plugins(
     name: Annotated[str | None, Argument(help="Show this plugin in full.")] = None, as_json: Json = False
 ) -> None:
-    """List the installed games, renderers and rewards."""
+    """List the installed plugins."""
     from rewardlab.cli import show
     from rewardlab.registry import list_plugins
 
@@ -52,7 +53,7 @@ def new(
     from rewardlab.cli import show
     from rewardlab.scaffold import new_plugin
 
-    show.new_plugin(new_plugin(name, kind.value))
+    show.new_plugin(new_plugin(name, kind.value), kind)
 
 
 @app.command()
@@ -118,18 +119,21 @@ def rehearse(
         list[str] | None,
         Argument(metavar="[RECIPE]... [KEY=VALUE]...", help="Recipes to compare it with, and overrides for all."),
     ] = None,
+    out: Annotated[Path | None, Option(help="Save the learners in this new or empty folder.")] = None,
     as_json: Json = False,
 ) -> None:
-    """Train a tiny policy with GRPO across seeds, to see what a reward can teach."""
+    """Train a small learner with GRPO across seeds, to see what a reward can teach."""
     from rewardlab.cli import show
     from rewardlab.rehearse import compare, rehearse
 
     with redirect_stdout(sys.stderr):
         recipes = load_all([recipe, *(overrides or ())])
     if len(recipes) > 1:
-        print_result(lambda: compare(*recipes), as_json, show.comparison)
+        print_result(lambda: compare(*recipes, out=out), as_json, show.comparison)
     else:
-        print_result(lambda: rehearse(recipes[0]), as_json, show.rehearsal)
+        print_result(lambda: rehearse(recipes[0], out), as_json, show.rehearsal)
+    if out and not as_json:
+        show.say(f"The learners are in {out}/.")
 
 
 @app.command()

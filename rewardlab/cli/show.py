@@ -13,6 +13,7 @@ from rich.table import Table
 from rich.text import Text
 
 from rewardlab.recipe.yaml_text import dump_yaml
+from rewardlab.registry import KINDS
 from rewardlab.results import parts, tables
 from rewardlab.results.parts import Data
 from rewardlab.terminal import printable
@@ -42,14 +43,14 @@ def table(*shown: parts.Table) -> None:
 
 
 def plugins(listing: Data) -> None:
-    for section in ("games", "renderers", "rewards"):
+    for section in (f"{kind}s" for kind in KINDS):
         rows = [[item["name"], item["game"] or "", item["help"].partition("\n")[0]] for item in listing[section]]
         table(parts.Table(section.title(), ["name", "only for", "help"], rows))
     _broken(listing)
 
 
 def plugin_details(listing: Data) -> None:
-    for item in listing["games"] + listing["renderers"] + listing["rewards"]:
+    for item in (item for kind in KINDS for item in listing[f"{kind}s"]):
         game = f" for {item['game']}" if item["game"] else ""
         say(f"{item['name']}: a {item['kind']}{game}, from {item['distribution']} {item['version']}", "bold")
         say(f"\n{item['help']}\n")
@@ -73,8 +74,9 @@ def _broken(listing: Data) -> None:
         say(f"Broken: {item['name']} from {item['distribution']}: {item['error']}", "red")
 
 
-def new_plugin(folder: Path) -> None:
-    say(f"Wrote {folder}/. Next:\n\n  cd {folder}\n  pip install -e .\n  pytest\n  rewardlab audit recipe.yaml")
+def new_plugin(folder: Path, kind: str) -> None:
+    rung = "rehearse" if kind == "learner" else "audit"
+    say(f"Wrote {folder}/. Next:\n\n  cd {folder}\n  pip install -e .\n  pytest\n  rewardlab {rung} recipe.yaml")
 
 
 def recipe(data: Data) -> None:

@@ -10,11 +10,14 @@ from rewardlab.api.faults import at
 from rewardlab.api.game import Player
 from rewardlab.errors import UserError, did_you_mean, excerpt
 from rewardlab.evaluation.server import server_policy
+from rewardlab.learners.student import Student
 from rewardlab.models import load_policy
 from rewardlab.recipe import BaseLab, build, load_recipe
+from rewardlab.recipe.schema import Continual
 from rewardlab.registry import load_function
 from rewardlab.rollout import RULES, Policy, from_player, named_policies, shown_blank
 from rewardlab.runlog import RunFolder
+from rewardlab.runlog.rehearsals import RehearsalFolder
 from rewardlab.terminal import note
 
 Entrant = str | Player[Any]
@@ -26,11 +29,11 @@ class Contestants:
     """`folder` is None where only a recipe was given."""
 
     lab: BaseLab
-    folder: RunFolder | None
+    folder: RunFolder | RehearsalFolder | None
 
     @classmethod
     def of(cls, source: str | Path, overrides: Sequence[str]) -> "Contestants":
-        folder = RunFolder.existing(source) if Path(source).is_dir() else None
+        folder = trained_in(source) or (RunFolder.existing(source) if Path(source).is_dir() else None)
         return cls(build(load_recipe(source, overrides)), folder)
 
     def entrants(
@@ -55,7 +58,7 @@ class Contestants:
         return found
 
     def adapter(self) -> Path:
-        assert self.folder
+        assert isinstance(self.folder, RunFolder)
         if self.folder.summary():
             return self.folder.adapter
         step = self.folder.last_checkpoint()
@@ -75,23 +78,44 @@ class Contestants:
             policy = server_policy(self.lab, player, model, greedy=greedy)
             return model, lambda: policy
         if player in ("trained", "blank") and not self.folder:
-            raise UserError(f"--player {player}: it needs a run folder, not a recipe.")
+            raise UserError(f"--player {player}: it needs the folder of a run or a rehearsal, not a recipe.")
         if player in MODELS:
             return player, partial(self._model, player, greedy)
         if player in known:
             return player, lambda: known[player]
+        if RehearsalFolder(Path(player[:255])).finished:
+            return player, partial(_learner, self.lab, RehearsalFolder(Path(player)), greedy)
         if ":" in player:
             with at("--player"):
                 return player, partial(from_player, game, load_function(player), player)
         names = [*MODELS, *known]
         raise UserError(
             f"--player {player}: no such player.{did_you_mean(player, names)} "
-            f"Players: {', '.join(names)}, file.py:function, or a server's URL."
+            f"Players: {', '.join(names)}, a rehearsal's folder, file.py:function, or a server's URL."
         )
 
     def _model(self, name: str, greedy: bool) -> Policy:
-        policy = load_policy(self.lab, None if name == "untrained" else self.adapter(), greedy=greedy)
+        if isinstance(self.folder, RehearsalFolder):
+            policy = _learner(self.lab, None if name == "untrained" else self.folder, greedy)
+        else:
+            policy = load_policy(self.lab, None if name == "untrained" else self.adapter(), greedy=greedy)
         return shown_blank(self.lab.game, policy) if name == "blank" else policy
+
+
+def trained_in(source: str | Path) -> RunFolder | RehearsalFolder | None:
+    run, rehearsal = RunFolder(Path(source)), RehearsalFolder(Path(source))
+    return run if run.started else rehearsal if rehearsal.finished else None
+
+
+def _learner(lab: BaseLab, folder: RehearsalFolder | None, greedy: bool) -> Policy:
+    """The folder's own kind of learner, on this lab's game and pictures."""
+    if folder is None:
+        return Student(lab).policy(greedy=greedy)
+    saved, theirs = folder.saved_for(lab), build(load_recipe(folder.path))
+    recipe = lab.recipe.model_copy(update={"rehearse": theirs.recipe.rehearse, "continual": Continual()})
+    return Student(BaseLab(recipe, lab.game, lab.renderer, lab.rewards, lab.plugins, theirs.learner), saved).policy(
+        greedy=greedy
+    )
 
 
 def _is_url(player: Entrant) -> bool:

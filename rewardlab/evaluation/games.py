@@ -8,6 +8,7 @@ from rewardlab.errors import UserError
 from rewardlab.evaluation.contestants import Contestants, Entrant
 from rewardlab.results import Evaluation
 from rewardlab.rollout import Illegal, contest
+from rewardlab.runlog.rehearsals import RehearsalFolder
 
 
 def evaluate(
@@ -37,4 +38,7 @@ def play_contest(
     if games < 1:
         raise UserError(f"games: must be at least 1, not {games}.")
     entrants = contestants.entrants(players, greedy=greedy, illegal=illegal, model=model)
-    return contest(contestants.lab, entrants, games, greedy=greedy, illegal=illegal)
+    result = contest(contestants.lab, entrants, games, greedy=greedy, illegal=illegal)
+    if isinstance(contestants.folder, RehearsalFolder):
+        result.update(model_cuts=[])  # They describe the recipe's language model, which did not play.
+    return result

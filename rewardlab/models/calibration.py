@@ -9,12 +9,8 @@ from safetensors.torch import load_file, save_file
 from torch import Tensor
 
 from rewardlab.errors import UserError
-from rewardlab.prompts import View
-from rewardlab.recipe import BaseLab
-from rewardlab.rollout import episodes, game_seeds
 
 FILE = "calibration.safetensors"
-BOARDS = 32
 # Added to each direction's variance, as a share of the greatest, so that rare directions are not blown up.
 VARIANCE_FLOOR = 1e-3
 
@@ -46,10 +42,3 @@ class Calibration:
 
     def standardised(self, tokens: Tensor) -> Tensor:
         return (tokens.float() - self.token_mean.to(tokens.device)) @ self.whitening.to(tokens.device)
-
-
-def calibration_views(lab: BaseLab) -> list[View]:
-    """A board from each of some random games of their own."""
-    seeds = game_seeds(lab.recipe.seed, "standardise", BOARDS)
-    games = episodes(lab, "random", seeds)
-    return [View(game.states[seed % len(game.states)], seed) for seed, game in zip(seeds, games, strict=True)]

@@ -23,7 +23,7 @@ class Codec:
     def __init__(self, lab: BaseLab, config: Any) -> None:
         self.lab, self.config = lab, config
         self.choice = lab.recipe.train.response == "choice"
-        with fetching(lab.recipe.model):
+        with fetching(lab.recipe.model.name):
             loader = AutoProcessor if has_vision(config) else AutoTokenizer
             self.processor = loader.from_pretrained(lab.recipe.model.name, padding_side="left")
         self.tokenizer = getattr(self.processor, "tokenizer", self.processor)

@@ -12,6 +12,7 @@ import transformers
 from peft import LoraConfig, PeftModel, get_peft_model
 
 from rewardlab.errors import UserError, did_you_mean
+from rewardlab.models.devices import device
 from rewardlab.recipe.schema import Lora, Model
 from rewardlab.terminal import console
 
@@ -20,10 +21,6 @@ if not console.is_terminal:
     transformers.logging.disable_progress_bar()
 
 _GIB = 2**30
-
-
-def device() -> torch.device:
-    return torch.device("cuda", torch.cuda.current_device()) if torch.cuda.is_available() else torch.device("cpu")
 
 
 def dtype_of(model: Model) -> torch.dtype:
@@ -41,13 +38,13 @@ def has_vision(config: Any) -> bool:
 
 
 @contextmanager
-def fetching(model: Model) -> Iterator[None]:
+def fetching(name: str, key: str = "model.name") -> Iterator[None]:
     try:
         yield
     except (OSError, ValueError) as error:
         cause = str(error).strip().partition("\n")[0]
         raise UserError(
-            f"model.name: {model.name} could not be downloaded or loaded. Check the name, the network "
+            f"{key}: {name} could not be downloaded or loaded. Check the name, the network "
             f"and `hf auth login`, or name a local folder. ({cause})"
         ) from None
 
@@ -64,7 +61,7 @@ def load_config(model: Model) -> Any:
             f"machine has {found}. Nothing was downloaded. Choose a smaller model.name, or set "
             "model.gpu_memory_gb=null to try anyway."
         )
-    with fetching(model):
+    with fetching(model.name):
         config = transformers.AutoConfig.from_pretrained(model.name)
         _keep_first_layers(config.get_text_config(), model)
         skeleton = _skeleton(config)
@@ -78,7 +75,7 @@ def load_config(model: Model) -> Any:
     return config
 
 
-def load_model(model: Model, config: Any, adapter: Path | None) -> Any:
+def load_model(model: Model, config: Any, adapter: Path | None, *, trainable: bool = False) -> Any:
     """The model with a saved adapter, or with a fresh one, which changes none of its outputs."""
     options: dict[str, Any] = {"dtype": dtype_of(model), "device_map": {"": device()}}
     if model.load_in_4bit:
@@ -89,16 +86,17 @@ def load_model(model: Model, config: Any, adapter: Path | None) -> Any:
             bnb_4bit_compute_dtype=dtype_of(model),
             llm_int8_skip_modules=["lm_head", *_tower_layers(_skeleton(config))],
         )
-    with fetching(model):
+    with fetching(model.name):
         base = _auto_class(config).from_pretrained(model.name, config=config, **options)
     for layer in base.modules():
         # On some CPUs, an evaluation would repack 4-bit weights for a kernel that has no backward pass.
         if hasattr(layer, "support_avx512bf16_for_cpu"):
             layer.support_avx512bf16_for_cpu = False
     if adapter:
-        return PeftModel.from_pretrained(base, str(adapter))
-    lora = LoraConfig(r=model.lora.rank, lora_alpha=model.lora.alpha, target_modules=_lora_targets(base, model))
-    adapted = get_peft_model(base, lora)
+        adapted = PeftModel.from_pretrained(base, str(adapter), is_trainable=trainable)
+    else:
+        lora = LoraConfig(r=model.lora.rank, lora_alpha=model.lora.alpha, target_modules=_lora_targets(base, model))
+        adapted = get_peft_model(base, lora)
     # Otherwise every save asks the Hub whether the vocabulary has changed.
     adapted.save_pretrained = partial(adapted.save_pretrained, save_embedding_layers=False)
     return adapted

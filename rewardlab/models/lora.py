@@ -4,9 +4,11 @@ from functools import partial
 from typing import Any
 
 import torch
-from peft.tuners.lora import Linear
+from peft.tuners.lora import Linear, LoraLayer
 from torch import Tensor
 from torch.nn.functional import linear
+
+FEW_ROWS = 32
 
 
 def fuse_adapters(model: Any) -> None:
@@ -14,6 +16,19 @@ def fuse_adapters(model: Any) -> None:
     for layer in model.modules():
         if type(layer) is Linear:
             layer.forward = partial(_forward, layer)
+
+
+def components(model: Any) -> list[tuple[Any, Any]]:
+    """Each adapter's two layers, between which lie the components of its rank."""
+    layers = (layer for layer in model.modules() if isinstance(layer, LoraLayer))
+    return [(layer.lora_A["default"], layer.lora_B["default"]) for layer in layers]
+
+
+def _product(rows: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+    """`linear`. For the few rows of a decoding step, a CPU is over twice as fast with the weights on the left."""
+    if bias is None and rows.is_cpu and rows.dtype == torch.float32 and 1 < len(rows) <= FEW_ROWS:
+        return (weight @ rows.T).T.contiguous()
+    return linear(rows, weight, bias)
 
 
 def _forward(layer: Any, inputs: Tensor) -> Tensor:
@@ -36,7 +51,7 @@ class _Adapted(torch.autograd.Function):
         narrow = rows @ down.T
         context.save_for_backward(rows, narrow, down, up)
         context.weight, context.scale = base.weight, scale
-        return linear(rows, base.weight, base.bias).addmm_(narrow, up.T)
+        return _product(rows, base.weight, base.bias).addmm_(narrow, up.T)
 
     @staticmethod
     def backward(context: Any, slope: Tensor) -> tuple[Tensor | None, ...]:

@@ -12,7 +12,7 @@ from torch.nn.utils.rnn import pad_sequence
 from torch.utils.checkpoint import checkpoint
 from transformers import GenerationConfig
 
-from rewardlab.models.calibration import Calibration, calibration_views
+from rewardlab.models.calibration import Calibration
 from rewardlab.models.codec import Codec
 from rewardlab.models.loading import load_config, load_model
 from rewardlab.models.plain import Plain, Tokens
@@ -22,10 +22,11 @@ from rewardlab.parallel import chunked
 from rewardlab.prompts import View
 from rewardlab.recipe import BaseLab
 from rewardlab.rollout import Answer, Policy
+from rewardlab.rollout.players import example_views
 from rewardlab.rollout.policy import from_reply
 from rewardlab.scoring import drawable
 
-BOARDS_A_BATCH = 32
+BOARDS_A_BATCH = CALIBRATION_BOARDS = 32
 # Softmaxes over more logits than this are taken in pieces and recomputed for the backward pass.
 LOGITS_A_PIECE = 2**25
 _RULED_OUT = -1e9  # Finite, so that its probability of 0 times it is 0.
@@ -41,13 +42,15 @@ class LanguageModel:
         self.calibration: Calibration | None = None
 
     @classmethod
-    def load(cls, lab: BaseLab, adapter: Path | None = None, views: Iterable[View] = ()) -> Self:
+    def load(
+        cls, lab: BaseLab, adapter: Path | None = None, views: Iterable[View] = (), *, trainable: bool = False
+    ) -> Self:
         """Load the weights last, once the tokenizer has accepted the actions and the prompts of `views`."""
         config = load_config(lab.recipe.model)
         codec = Codec(lab, config)
         codec.check_lengths(views)
         torch.manual_seed(lab.recipe.seed)
-        model = cls(codec, load_model(lab.recipe.model, config, adapter))
+        model = cls(codec, load_model(lab.recipe.model, config, adapter, trainable=trainable))
         if lab.recipe.model.standardise:
             model._calibrate(adapter)
         return model
@@ -109,7 +112,7 @@ class LanguageModel:
         if adapter:
             self.calibration = shared.calibration = Calibration.load(adapter)
             return
-        views = calibration_views(self.lab)
+        views = example_views(self.lab, "standardise", CALIBRATION_BOARDS)
         with self.inference():
             tokens = shared.image_tokens([shared.cache[view] for view in views])
             assert tokens is not None

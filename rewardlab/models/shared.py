@@ -54,7 +54,8 @@ class Shared:
         self.calibration: Calibration | None = None
         self._image_token = getattr(codec.config, "image_token_id", -1)
         self._padding = codec.tokenizer.pad_token_id
-        fuse_adapters(model)
+        if not codec.lab.recipe.continual.rate:  # Renewal watches what passes between LoRA's two layers.
+            fuse_adapters(model)
         use_tree_attention(self.base.get_decoder())
 
     def logits(

@@ -15,10 +15,10 @@ def recipe_schema() -> dict[str, Any]:
     keys["extends"] = {"type": "string", "description": "A parent recipe: a file, or a shipped name."}
     keys["plugins"]["type"] = ["array", "string"]
     schema["$defs"]["Use"]["properties"]["use"] = {"type": ["string", "integer"]}
-    for kind in ("game", "renderer"):
+    for kind, holder in (("game", keys), ("renderer", keys), ("learner", schema["$defs"]["Rehearse"]["properties"])):
         names = [plugin.name for plugin in plugins if plugin.kind == kind]
         short = {"type": ["string", "integer"], "examples": names}
-        keys[kind] = {"description": keys[kind]["description"], "anyOf": [short, {"$ref": "#/$defs/Use"}]}
+        holder[kind] = {"description": holder[kind]["description"], "anyOf": [short, {"$ref": "#/$defs/Use"}]}
     for name, field in Recipe.model_fields.items():
         if isinstance(field.default, Section):
             keys[name] = {"anyOf": [keys[name], {"type": "null"}]}

@@ -8,13 +8,14 @@ from uuid import uuid4
 
 from pydantic import BaseModel
 
+from rewardlab.api.arrays import array_form
 from rewardlab.api.faults import PLUGIN_NAME, at
 from rewardlab.api.game import Game
 from rewardlab.api.hooks import is_group_reward
 from rewardlab.errors import PluginError, UserError, describe, did_you_mean
 from rewardlab.recipe.paths import located, unmarked
 from rewardlab.recipe.rewards import Reward, SetUpOnUse, trl_reward
-from rewardlab.recipe.schema import OWN_PLAY, Recipe, Term, Use
+from rewardlab.recipe.schema import OWN_PLAY, Recipe, Rehearse, Term, Use
 from rewardlab.recipe.validation import validated
 from rewardlab.registry import Kind, Plugin, Registry, discover
 from rewardlab.terminal import warn
@@ -29,6 +30,7 @@ class BaseLab:
     renderer: Callable[[Any, int], Any]
     rewards: tuple[Reward, ...]
     plugins: tuple[Plugin, ...]
+    learner: partial[Any]
     _identity: object = field(default_factory=uuid4, init=False)
 
     @cached_property
@@ -49,13 +51,19 @@ def build(recipe: Recipe) -> BaseLab:
         "renderer", recipe.renderer.use or game.renderer, recipe.renderer, "renderer"
     )
     rewards, terms = zip(*(binder.reward(label, term) for label, term in recipe.rewards.items()), strict=True)
+    chosen = recipe.rehearse.learner
+    learner, chosen = binder.bind("learner", chosen.use or Rehearse().learner.use, chosen, "rehearse.learner")
+    rate = recipe.rehearse.learning_rate or learner.func.learning_rate  # type: ignore[attr-defined]
     _check(recipe, game)
     sections = {
+        "rehearse": recipe.rehearse.model_copy(update={"learner": chosen, "learning_rate": rate}),
         "game": game_section,
         "renderer": renderer_section,
         "rewards": dict(zip(recipe.rewards, terms, strict=True)),
     }
-    return BaseLab(recipe.model_copy(update=sections), game, partial(renderer, game), rewards, tuple(binder.plugins))
+    return BaseLab(
+        recipe.model_copy(update=sections), game, partial(renderer, game), rewards, tuple(binder.plugins), learner
+    )
 
 
 @dataclass
@@ -92,7 +100,12 @@ class _Binder:
         plugin = self.plugins[-1]
         function = SetUpOnUse(bound) if plugin.is_class_reward else bound if bound.keywords else bound.func
         source = f"{plugin.name} from {plugin.distribution}"
-        return Reward(function, "group" if is_group_reward(plugin.target) else "turn", source), section
+        if is_group_reward(plugin.target):
+            return Reward(function, "group", source), section
+        fast = array_form(bound)
+        return Reward(
+            function, "turn", source, function.over_arrays if fast and isinstance(function, SetUpOnUse) else fast
+        ), section
 
     def _plays(self, game: str) -> bool:
         """Whether the recipe's game is this one, or a subclass of it."""

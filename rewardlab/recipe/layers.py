@@ -6,7 +6,7 @@ from typing import Any
 
 from rewardlab.errors import UserError
 from rewardlab.recipe.paths import Layer, anchored
-from rewardlab.recipe.schema import Recipe, Section, Train
+from rewardlab.recipe.schema import Recipe, Rehearse, Section, Train
 from rewardlab.recipe.yaml_text import parse_yaml
 
 _SECTIONS = [name for name, field in Recipe.model_fields.items() if isinstance(field.default, Section)]
@@ -18,6 +18,8 @@ def expanded(layer: Layer, folder: Path) -> Layer:
     for key in ("game", "renderer"):
         if isinstance(layer.get(key), str | int):
             layer[key] = {"use": str(layer[key])}
+    if isinstance(layer.get("rehearse"), dict) and isinstance(name := layer["rehearse"].get("learner"), str):
+        layer["rehearse"] = layer["rehearse"] | {"learner": {"use": name}}
     if isinstance(layer.get("plugins"), str | Path):
         layer["plugins"] = [layer["plugins"]]
     if isinstance(layer.get("rewards"), dict):
@@ -54,6 +56,10 @@ def stacked(lower: Layer, upper: Layer, *, whole_rewards: bool) -> Layer:
     for key in ("game", "renderer"):
         if _changes(lower, upper, key, "use"):
             del lower[key]
+    old, new = (_section(layer, "rehearse") for layer in (lower, upper))
+    if _changes(merged({"learner": {"use": Rehearse().learner.use}}, old), new, "learner", "use"):
+        old.pop("learner", None)
+        old.pop("learning_rate", None)
     if _changes(lower, upper, "model", "name"):
         lower["model"].pop("gpu_memory_gb", None)
     for label, term in upper["rewards"].items() if isinstance(upper.get("rewards"), dict) else ():
@@ -82,8 +88,12 @@ def flattened(layer: Layer, prefix: str = "") -> dict[str, Any]:
     return flat
 
 
+def _section(layer: Layer, key: str) -> Layer:
+    return layer[key] if isinstance(layer.get(key), dict) else {}
+
+
 def _changes(lower: Layer, upper: Layer, section: str, key: str) -> bool:
-    old, new = (layer[section].get(key) if isinstance(layer.get(section), dict) else None for layer in (lower, upper))
+    old, new = (_section(layer, section).get(key) for layer in (lower, upper))
     return None not in (old, new) and str(old) != str(new)
 
 

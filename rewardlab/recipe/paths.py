@@ -25,7 +25,12 @@ def anchored(layer: Layer, folder: Path) -> Layer:
         written.folder = folder
         return written
 
-    layer = _with_paths(layer, lambda path: str((folder / Path(path).expanduser()).resolve()))
+    def absolute(path: str | Path) -> str:
+        return str((folder / Path(path).expanduser()).resolve())
+
+    layer = _with_paths(layer, absolute)
+    if isinstance(layer.get("start_from"), str | Path):
+        layer["start_from"] = absolute(layer["start_from"])
     for section in _plugin_sections(layer):
         section |= {key: _each_value(value, mark) for key, value in section.items() if key not in ("use", "trl")}
     return layer
@@ -54,9 +59,8 @@ def with_files(recipe: Recipe, change: Callable[[str], str]) -> Layer:
         return (change(str(value)) if value.is_file() else str(value)) if isinstance(value, Path) else value
 
     data = _with_paths(recipe.to_data(), change)
-    for section, use in zip(
-        _plugin_sections(data), [recipe.game, recipe.renderer, *recipe.rewards.values()], strict=True
-    ):
+    uses = [recipe.game, recipe.renderer, recipe.rehearse.learner, *recipe.rewards.values()]
+    for section, use in zip(_plugin_sections(data), uses, strict=True):
         section |= _each_value(use.options, changed)
     return data
 
@@ -78,7 +82,10 @@ def _with_paths(layer: Layer, change: Callable[[str], str]) -> Layer:
 
 def _plugin_sections(layer: Layer) -> list[Layer]:
     terms = layer["rewards"].values() if isinstance(layer.get("rewards"), dict) else ()
-    return [section for section in (layer.get("game"), layer.get("renderer"), *terms) if isinstance(section, dict)]
+    learner = layer["rehearse"].get("learner") if isinstance(layer.get("rehearse"), dict) else None
+    return [
+        section for section in (layer.get("game"), layer.get("renderer"), learner, *terms) if isinstance(section, dict)
+    ]
 
 
 def _each_value(data: Any, change: Callable[[Any], Any]) -> Any:

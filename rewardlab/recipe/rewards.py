@@ -31,6 +31,7 @@ class Reward:
     function: Callable[..., Any]
     takes: Literal["turn", "group", "trl"]
     source: str
+    over_arrays: Callable[..., Any] | None = None
 
 
 class SetUpOnUse:
@@ -41,6 +42,9 @@ class SetUpOnUse:
 
     def __call__(self, turns: Any) -> Any:
         return self._instance(turns)
+
+    def over_arrays(self, turns: Any) -> Any:
+        return self._instance.over_arrays(turns)
 
     @cached_property
     def _instance(self) -> Any:

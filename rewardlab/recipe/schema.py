@@ -253,17 +253,28 @@ class Audit(Section):
     """A baseline stops early once it has made this many moves, so that a strong one stays quick."""
 
 
+class Continual(Section):
+    rate: Number = Field(default=0.0, ge=0, le=0.1)
+    """Continual backpropagation: the share of a layer's mature units that is renewed in a step. 0 is none."""
+    maturity: Count = 100
+    """A unit is not renewed until it has had this many steps."""
+    decay: Number = Field(default=0.99, ge=0, lt=1)
+    """How much of a unit's running utility is kept from step to step."""
+
+
 class Rehearse(Section):
+    learner: Use = Use(use="table")
+    """A learner's name, or `{use: name, option: value}`."""
     seeds: Whole = Field(default=3, ge=1, le=100)
     """Independent learners."""
-    steps: Count = 400
-    """Updates of each learner."""
+    steps: Whole = Field(default=400, ge=0, le=1_000_000)
+    """Updates of each learner. 0 only measures, such as the learners of `start_from`."""
     boards_per_step: Whole = Field(default=128, ge=1, le=65_536)
     """Groups in each update."""
-    learning_rate: Rate = 0.4
-    """The table policy's AdaGrad rate."""
+    learning_rate: Rate | None = None
+    """The learner's rate. Null is its own, such as 0.4 for `table`. Changing `learner` drops it."""
     entropy_coef: Number = Field(default=0.1, ge=0)
-    """The weight of the table policy's entropy bonus."""
+    """The weight of the learner's entropy bonus."""
     games: Whole = Field(default=200, ge=2, le=100_000)
     """Full games that each learner plays at the end."""
 
@@ -305,6 +316,9 @@ class Recipe(Section):
     rewards: dict[str, Term] = Field(min_length=1)
     """The terms of the reward, by label. They replace the parent's whole."""
     credit: Credit = Credit()
+    start_from: Path | None = None
+    """The folder of an earlier rehearsal or run, whose weights this one begins with."""
+    continual: Continual = Continual()
     data: Data = Data()
     model: Model = Model()
     train: Train = Train()

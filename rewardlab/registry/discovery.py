@@ -67,7 +67,7 @@ def discover(files: Sequence[Path] = ()) -> Registry:
 
 
 def list_plugins(name: str | None = None) -> dict[str, list[dict[str, Any]]]:
-    """The installed games, renderers and rewards, and what is broken; or those called `name`."""
+    """The installed plugins of each kind, and what is broken; or those called `name`."""
     registry = discover()
     listing: dict[str, list[dict[str, Any]]] = {f"{kind}s": [] for kind in KINDS}
     broken = list(registry.broken)

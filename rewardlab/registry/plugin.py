@@ -1,4 +1,4 @@
-"""One game, renderer or reward on offer."""
+"""One plugin on offer."""
 
 import inspect
 import re
@@ -12,12 +12,13 @@ from typing import Any, Literal, get_type_hints
 from pydantic import BaseModel, ConfigDict, Field, create_model
 
 from rewardlab.api.game import Game
+from rewardlab.api.learner import Learner
 
-Kind = Literal["game", "renderer", "reward"]
-KINDS: tuple[Kind, ...] = ("game", "renderer", "reward")
+Kind = Literal["game", "renderer", "reward", "learner"]
+KINDS: tuple[Kind, ...] = ("game", "renderer", "reward", "learner")
 
-_POSITIONAL = {"game": (), "renderer": ("game", "state", "seed"), "reward": ("turn",)}
-_RECIPE_KEYS = {"game": {"use"}, "renderer": {"use"}, "reward": {"use", "weight", "trl"}}
+_POSITIONAL = {"game": (), "renderer": ("game", "state", "seed"), "reward": ("turn",), "learner": ("setup",)}
+_BASES: dict[Kind, type] = {"game": Game, "learner": Learner}
 
 
 @dataclass(frozen=True)
@@ -61,10 +62,10 @@ class Plugin:
 
     def verify(self) -> None:
         """Raise TypeError if the plugin cannot be called as its kind is."""
-        if self.kind == "game" and not (isinstance(self.target, type) and issubclass(self.target, Game)):
-            raise TypeError("it must be a subclass of rewardlab.Game")
+        if (base := _BASES.get(self.kind)) and not (isinstance(self.target, type) and issubclass(self.target, base)):
+            raise TypeError(f"it must be a subclass of rewardlab.{base.__name__}")
         names = [str(field.alias) for field in self.options.model_fields.values()]
-        if taken := _RECIPE_KEYS[self.kind].intersection(names):
+        if taken := ({"use", "weight", "trl"} if self.kind == "reward" else {"use"}).intersection(names):
             raise TypeError(f"its option {min(taken)} is a key of recipes: rename it")
         if names:
             self.options.model_json_schema()  # Fails for a type that no recipe could spell.

@@ -1,25 +1,37 @@
 """Rehearsals of several recipes, paired by seed."""
 
+import re
 from collections import Counter
+from pathlib import Path
 
+from rewardlab.api.faults import at
 from rewardlab.errors import UserError
+from rewardlab.files import make_empty_folder
 from rewardlab.recipe import Recipe, build
-from rewardlab.rehearse.runner import rehearse
+from rewardlab.rehearse.runner import checked, rehearse
 from rewardlab.results import Comparison
 from rewardlab.results.ranking import conclusion, rank
 
 FORMAT, METRIC = 1, "mean score"
 
 
-def compare(*recipes: Recipe) -> Comparison:
-    """Rehearse each recipe, and rank them by their learners' scores in the same full games."""
+def compare(*recipes: Recipe, out: str | Path | None = None) -> Comparison:
+    """Rehearse each recipe, and rank them by their learners' scores in the same full games.
+
+    Each is saved in a folder of its own inside `out`.
+    """
     shared = [{"game": build(r).recipe.game, "seed": r.seed, "rehearse.seeds": r.rehearse.seeds} for r in recipes]
     for recipe, own in zip(recipes, shared, strict=True):
         for key in (key for key in own if own[key] != shared[0][key]):
             raise UserError(f"{recipe.name}: {key} differs from {recipes[0].name}'s, so their scores cannot be paired.")
+        with at(recipe.name):
+            checked(recipe)
+    if out:
+        make_empty_folder(Path(out))
     seen, rehearsals = Counter[str](), []
-    for recipe in recipes:
-        rehearsals.append(rehearse(recipe.model_copy(update={"name": recipe.name + "'" * seen[recipe.name]})))
+    for number, recipe in enumerate(recipes, 1):
+        folder = out and Path(out, re.sub(r"[^\w.-]+", "-", f"{number}-{recipe.name}"))
+        rehearsals.append(rehearse(recipe.model_copy(update={"name": recipe.name + "'" * seen[recipe.name]}), folder))
         seen[recipe.name] += 1
     ranking = rank({each.name: {seed["seed"]: seed["mean_score"] for seed in each.seeds} for each in rehearsals})
     return Comparison(

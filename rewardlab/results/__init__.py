@@ -1,11 +1,12 @@
 """Results: plain data with intervals, shown alike in JSON, the terminal, a notebook and a page."""
 
 from rewardlab.results.fields import Games, HeldOut, PlayerGames, Spread
-from rewardlab.results.records import Audit, Comparison, Evaluation, Rehearsal, RunSummary, SweepResult
+from rewardlab.results.records import Audit, Comparison, Diagnosis, Evaluation, Rehearsal, RunSummary, SweepResult
 
 __all__ = [
     "Audit",
     "Comparison",
+    "Diagnosis",
     "Evaluation",
     "Games",
     "HeldOut",

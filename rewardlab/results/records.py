@@ -35,6 +35,7 @@ class Audit(Result):
     format: int
     kind: str
     name: str
+    recipe: dict[str, Any]
     response: str
     scaling: str
     group_size: int
@@ -59,6 +60,9 @@ class Rehearsal(Result):
     format: int
     kind: str
     name: str
+    recipe: dict[str, Any]
+    learner: dict[str, Any]
+    actions: list[str]
     scaling: str
     seeds: list[dict[str, Any]]
     gain: float | None
@@ -85,6 +89,7 @@ class Evaluation(Result):
     format: int
     kind: str
     name: str
+    recipe: dict[str, Any]
     illegal: str
     rule: str
     greedy: bool
@@ -124,5 +129,27 @@ class SweepResult(Result):
     metric: str
     conclusion: str
     ranking: list[dict[str, Any]]
+    command: str
+    recipe: dict[str, Any]
+    baselines: dict[str, float]
+    unfinished: int
     cells: list[dict[str, Any]]
     failed: list[dict[str, Any]]
+
+
+class Diagnosis(Result):
+    format: int
+    kind: str
+    name: str
+    path: str
+    trainer: str
+    replies: int
+    groups: int
+    group_size: int | None
+    length_unit: str
+    weights: dict[str, float | None]
+    conclusion: str
+    findings: list[dict[str, Any]]
+    notes: list[str]
+    steps: list[dict[str, Any]]
+    samples: list[dict[str, Any]]

@@ -4,7 +4,9 @@ from pathlib import Path
 
 from rewardlab.results import tables
 from rewardlab.results.charts import Chart, bar_chart, line_chart
+from rewardlab.results.diagnoses import diagnosis_section
 from rewardlab.results.parts import Data, Section
+from rewardlab.results.ranking import gap, side_of_zero
 from rewardlab.results.sweeps import sweep_section
 from rewardlab.results.tables import gain_of, score_of
 from rewardlab.stats import with_margin
@@ -24,9 +26,13 @@ def summary_conclusions(name: str, summary: Data) -> list[str]:
     gains = f"went from {gain_of(before)} to {gain_of(after)}, and is {gain_of(blank)} on a blank image."
     if after["gain_ci95"] is None:
         gains, verdict = "cannot be judged on these boards.", after.get("no_gain") or ""
-    elif after["gain_ci95"][0] <= max(0, (before["gain_ci95"] or [0])[-1]):
-        verdict = "That is not clearly better than " + ("guessing." if after["gain_ci95"][0] <= 0 else "before.")
-    elif after["gain_ci95"][0] <= blank["gain_ci95"][1]:
+    elif (change := side_of_zero(gap(after["gain_ci95"], before["gain_ci95"]))) < 0:
+        verdict = "That is clearly worse than before."
+    elif side_of_zero(after["gain_ci95"]) <= 0:
+        verdict = "That is not clearly better than guessing."
+    elif change == 0:
+        verdict = "That is not clearly better than before."
+    elif side_of_zero(gap(after["gain_ci95"], blank["gain_ci95"])) <= 0:
         verdict = "That is not clearly better than without the board."
     else:
         verdict = "It has learned to use the board."
@@ -64,8 +70,8 @@ def audit_section(audit: Data) -> Section:
 
 def rehearsal_section(result: Data) -> Section:
     summary = (
-        f"{result['name']}: a table policy reaches a gain of {gain_of(result)} and scores {score_of(result)}, "
-        f"where random play scores {score_of(result['random'])}."
+        f"{result['name']}: the {tables.learner_of(result)} learner reaches a gain of {gain_of(result)} "
+        f"and scores {score_of(result)}, where random play scores {score_of(result['random'])}."
     )
     seeds = {f"seed {seed['seed']}": seed for seed in result["seeds"]}
     curves = {
@@ -99,4 +105,5 @@ BY_KIND = {
     "comparison": comparison_section,
     "eval": evaluation_section,
     "sweep": sweep_section,
+    "diagnosis": diagnosis_section,
 }

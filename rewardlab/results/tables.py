@@ -110,13 +110,27 @@ def audit_comparison(audits: Sequence[Data]) -> Table:
     return Table("Side by side", ["recipe", "follower score", "flat groups", "hacks", "same advantages as"], rows)
 
 
+def learner_of(result: Data) -> str:
+    return str(result.get("learner", {}).get("use", "table"))
+
+
 def rehearsal_table(result: Data) -> Table:
     learners = {f"seed {seed['seed']}": seed for seed in result["seeds"]} | {"mean": result}
-    rows = [[name, gain_of(row), score_of(row), f"{row['illegal_rate']:.1%}"] for name, row in learners.items()]
+    extras = list(_extras(result["seeds"][0]))
+    rows = [
+        [
+            name,
+            gain_of(row),
+            score_of(row),
+            f"{row['illegal_rate']:.1%}",
+            *(_extras(row).get(key, "") for key in extras),
+        ]
+        for name, row in learners.items()
+    ]
     return Table(
-        f"{result['name']}: rehearsal",
-        ["", "held-out gain", "score", "illegal first choices"],
-        [*rows, ["random play", "", score_of(result["random"]), ""]],
+        f"{result['name']}: rehearsal of the {learner_of(result)} learner",
+        ["", "held-out gain", "score", "illegal first choices", *extras],
+        [*rows, ["random play", "", score_of(result["random"]), "", *[""] * len(extras)]],
         _sentences(
             "A seed's intervals are over boards and games, and the mean's over seeds.",
             result["seeds"][0].get("no_gain"),
@@ -124,6 +138,12 @@ def rehearsal_table(result: Data) -> Table:
             result["caveat"],
         ),
     )
+
+
+def _extras(seed: Data) -> dict[str, str]:
+    blank = {"score on a blank image": score_of(seed["blank"])} if seed.get("blank") else {}
+    own = seed.get("measures", {}).items()
+    return blank | {name.replace("_", " "): with_margin(each["mean"], each["ci95"]) for name, each in own}
 
 
 def evaluation_tables(result: Data) -> list[Table]:

@@ -38,6 +38,7 @@ def contest(
         format=FORMAT,
         kind="eval",
         name=lab.recipe.name,
+        recipe=lab.recipe.to_data(),
         illegal=illegal,
         rule=RULES[illegal],
         greedy=greedy,

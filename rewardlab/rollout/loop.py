@@ -1,7 +1,7 @@
 """Games side by side, so that a policy sees them in batches."""
 
 from collections import deque
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from statistics import fmean
 from typing import Any, Literal, NamedTuple
 
@@ -60,15 +60,23 @@ class Pool:
     def __init__(self, game: Game[Any], seed: int, size: int, held_out: Container[Any]) -> None:
         self._game, self._seed, self._held_out = game, seed, held_out
         self._started, self._scores = 0, deque[float](maxlen=RECENT_GAMES)
-        self.matches = [self._ready(self._new()) for _ in range(size)]
+        self.matches = [self.ready(self._new()) for _ in range(size)]
 
     @property
     def recent_score(self) -> float | None:
         return fmean(self._scores) if self._scores else None
 
+    @property
+    def states(self) -> Sequence[Any]:
+        return [match.state for match in self.matches]
+
+    def play(self, actions: Iterable[int]) -> None:
+        """Play a legal action, by its number, in each game."""
+        self.advance([Answer(self._game.actions[action]) for action in actions])
+
     def advance(self, answers: Sequence[Answer]) -> None:
         """Play each answer or, for an illegal one, the likeliest legal action."""
-        self.matches = [self._ready(move.match) for move in _step(self.matches, answers, "next")]
+        self.matches = [self.ready(move.match) for move in _step(self.matches, answers, "next")]
 
     def to_data(self) -> dict[str, Any]:
         games = [
@@ -87,7 +95,7 @@ class Pool:
         self._started += 1
         return Match(self._game, luck(self._seed, "own play", self._started - 1))
 
-    def _ready(self, match: Match) -> Match:
+    def ready(self, match: Match) -> Match:
         """The game on a board that may be trained on: a random move takes it past one that is held out."""
         for _ in range(_MOST_BOARDS_SKIPPED):
             if match.over:

@@ -14,7 +14,7 @@ from rewardlab.prompts import View
 from rewardlab.recipe import BaseLab
 from rewardlab.rollout.credit import credit, with_credit
 from rewardlab.rollout.loop import rollout
-from rewardlab.rollout.match import Match, Outcome, outcome_of
+from rewardlab.rollout.match import Match, Outcome, game_seeds, outcome_of
 from rewardlab.rollout.policy import Answer, Policy, from_player
 from rewardlab.scoring import action_rewards, settled, totals, weights_at
 from rewardlab.scoring.actions import Boards, Mask, legal_mask
@@ -83,6 +83,13 @@ def has_bulk_play(lab: BaseLab, player: str) -> bool:
 def episodes(lab: BaseLab, player: str, seeds: Sequence[int], progress: float = 0.0) -> Sequence[Episode[Any]]:
     bulk = None if player == FOLLOWER else lab.game.bulk_play(player, seeds)
     return bulk or episodes_of(lab.game, named_policies(lab, progress)[player], seeds)
+
+
+def example_views(lab: BaseLab, purpose: str, count: int) -> list[View]:
+    """A board from each of some random games of their own."""
+    seeds = game_seeds(lab.recipe.seed, purpose, count)
+    games = episodes(lab, "random", seeds)
+    return [View(game.states[seed % len(game.states)], seed) for seed, game in zip(seeds, games, strict=True)]
 
 
 def play_games(lab: BaseLab, player: str, seeds: Sequence[int], progress: float = 0.0) -> list[Outcome]:

@@ -105,13 +105,7 @@ class RunFolder:
                         self.path.rmdir()
 
     def start(self, recipe: Recipe) -> RunLog:
-        """Store the recipe, with copies of its local files so that the folder opens anywhere."""
-        data, copies = portable(recipe)
-        write_text(self.recipe_file, dump_yaml(data))
-        for copy, source in copies.items():
-            make_folder((self.path / copy).parent)
-            with replacing(self.path / copy) as draft:
-                shutil.copyfile(source, draft)
+        store_recipe(recipe, self.path)
         log = RunLog(self.log_file) if self.log_file.exists() else RunLog.create(self.log_file)
         log.upgrade()
         return log
@@ -171,6 +165,16 @@ class RunFolder:
 def _by_name(value: Any, now: Any) -> Any:
     """A copied file by its name alone: an earlier run may have stored the path to it instead."""
     return Path(value).name if isinstance(value, str) and str(now).startswith(f"{_INPUTS}/") else value
+
+
+def store_recipe(recipe: Recipe, folder: Path) -> None:
+    """With copies of its local files, so that the folder opens anywhere."""
+    data, copies = portable(recipe)
+    write_text(folder / "recipe.yaml", dump_yaml(data))
+    for copy, source in copies.items():
+        make_folder((folder / copy).parent)
+        with replacing(folder / copy) as draft:
+            shutil.copyfile(source, draft)
 
 
 def portable(recipe: Recipe) -> tuple[dict[str, Any], dict[str, Path]]:

@@ -45,7 +45,7 @@ def new_plugin(name: str, kind: str = "reward") -> Path:
     make_empty_folder(folder)
     templates = Environment(loader=PackageLoader(__name__), undefined=StrictUndefined, keep_trailing_newline=True)
     names = {"package": module.replace("_", "-"), "module": module, "kind": kind}
-    names["class_name"] = module.title().replace("_", "") + "Game"
+    names["class_name"] = module.title().replace("_", "") + kind.title()
     for template, file in {
         "pyproject.toml": "pyproject.toml",
         "README.md": "README.md",

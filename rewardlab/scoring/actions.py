@@ -11,6 +11,7 @@ from rewardlab.api.game import Game
 from rewardlab.api.replies import reply_for
 from rewardlab.recipe import BaseLab
 from rewardlab.scoring.advantages import Floats, flat, totals, weights_at
+from rewardlab.scoring.arrays import packed, raw_of_turns, scoring_arrays, turns_of
 from rewardlab.scoring.groups import Group, raw_of_trials, score
 
 Boards = Sequence[tuple[Any, int]]
@@ -19,6 +20,8 @@ Mask = NDArray[np.bool_]
 
 def legal_mask(game: Game[Any], states: Sequence[Any]) -> Mask:
     """Of shape (states, actions)."""
+    if states and (arrays := game.over_arrays()):
+        return arrays.legal(packed(arrays, states))
     column = {action: index for index, action in enumerate(game.actions)}
     mask = np.zeros((len(states), len(column)), np.bool_)
     mask.flat[
@@ -39,22 +42,42 @@ def action_rewards(lab: BaseLab, boards: Boards, progress: float = 0.0, among: M
 
     Only the actions `among` are scored, by default the drawable ones. The others are NaN.
     """
-    among = drawable(lab, [state for state, _ in boards]) if among is None else among
-    replies = [reply_for(action) for action in lab.game.actions]
-    groups = [
-        Group(state, seed, list(compress(replies, row)), progress)
-        for (state, seed), row in zip(boards, among.tolist(), strict=True)
-    ]
-    raw = np.full((*among.shape, len(lab.rewards)), np.nan)
-    raw[among] = raw_of_trials(lab, groups)
-    return raw
+    states = [state for state, _ in boards]
+    among = drawable(lab, states) if among is None else among
+    return _rewards_among(lab, states, np.array([seed for _, seed in boards], np.int64), among, progress)
 
 
-def drawn_rewards(lab: BaseLab, boards: Boards, draws: NDArray[np.int64], progress: float = 0.0) -> Floats:
+def drawn_rewards(
+    lab: BaseLab, states: Sequence[Any], seeds: NDArray[np.int64], draws: NDArray[np.int64], progress: float = 0.0
+) -> Floats:
     """Raw rewards of shape (boards, replies, terms), for groups whose actions are numbered in `draws`."""
+    if all(reward.takes == "turn" for reward in lab.rewards):
+        among = np.zeros((len(states), len(lab.game.actions)), np.bool_)
+        cells = draws + np.arange(len(states))[:, None] * among.shape[1]
+        among.put(cells, True)
+        return _rewards_among(lab, states, seeds, among, progress).reshape(among.size, -1).take(cells, 0)
     replies = np.array([reply_for(action) for action in lab.game.actions], object)[draws].tolist()
-    groups = [Group(state, seed, drawn, progress) for (state, seed), drawn in zip(boards, replies, strict=True)]
+    groups = [
+        Group(state, seed, drawn, progress) for state, seed, drawn in zip(states, seeds.tolist(), replies, strict=True)
+    ]
     return score(lab, groups).raw.reshape(*draws.shape, len(lab.rewards))
+
+
+def _rewards_among(
+    lab: BaseLab, states: Sequence[Any], seeds: NDArray[np.int64], among: Mask, progress: float
+) -> Floats:
+    raw = np.full((*among.shape, len(lab.rewards)), np.nan)
+    if among.any() and (arrays := scoring_arrays(lab)):
+        boards, actions = among.nonzero()
+        turns = turns_of(arrays, packed(arrays, states).take(boards, 0), actions, seeds[boards], progress)
+        raw[boards, actions] = raw_of_turns(lab, turns)
+    else:
+        replies = [reply_for(action) for action in lab.game.actions]
+        rows = zip(states, seeds.tolist(), among.tolist(), strict=True)
+        raw[among] = raw_of_trials(
+            lab, [Group(state, seed, list(compress(replies, row)), progress) for state, seed, row in rows]
+        )
+    return raw
 
 
 def all_tie(lab: BaseLab, boards: Boards) -> Mask:

@@ -1,4 +1,4 @@
-"""Hypothesis strategies and conformance checks for rewards, games and renderers.
+"""Hypothesis strategies and conformance checks for plugins.
 
 Each function that returns checks suits pytest directly, with one id a check:
 
@@ -11,6 +11,7 @@ Wherever a game is asked for, an installed game's name will do.
 
 from rewardlab.testing.check import Check
 from rewardlab.testing.games import game_checks, renderer_checks
+from rewardlab.testing.learners import learner_checks
 from rewardlab.testing.recipes import check_recipe, recipe_checks
 from rewardlab.testing.rewards import reward_checks
 from rewardlab.testing.strategies import make_turn, malformed_replies, states, turns, well_formed_replies
@@ -19,6 +20,7 @@ __all__ = [
     "Check",
     "check_recipe",
     "game_checks",
+    "learner_checks",
     "make_turn",
     "malformed_replies",
     "recipe_checks",

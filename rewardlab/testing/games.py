@@ -7,15 +7,20 @@ from functools import partial
 from math import isclose, isfinite
 from typing import Any
 
+import numpy as np
 from hypothesis import strategies as st
 from PIL import Image
 
+from rewardlab.api.arrays import TurnArrays
 from rewardlab.api.game import Game
+from rewardlab.api.replies import reply_for
+from rewardlab.api.turn import Turn
 from rewardlab.errors import excerpt
-from rewardlab.rehearse.features import features
+from rewardlab.learners.features import features
 from rewardlab.rollout import from_player
 from rewardlab.rollout.players import baselines, episodes_of, random_move
-from rewardlab.scoring.turns import transition
+from rewardlab.scoring.arrays import turns_of
+from rewardlab.scoring.turns import play_reply, transition
 from rewardlab.testing.check import Case, Check
 from rewardlab.testing.strategies import AnyGame, game_of, seeds, states
 
@@ -28,7 +33,7 @@ def game_checks(game: AnyGame, *, name: str | None = None) -> list[Check]:
     cases = st.builds(Case, states(game, over=True), seeds)
     starts = st.integers(0, 1).map(lambda seed: Case(game.initial(seed), seed))
     faults = (_immutable_states, _round_trip, _legal_actions, _finite, _deterministic, _no_mutation)
-    optional = (_outcomes, _symmetries, _features, _baselines)
+    optional = (_outcomes, _symmetries, _features, _baselines, _over_arrays)
     return [
         Check(f"{name or type(game).__name__}-{fault.__name__[1:]}", game, drawn, partial(fault, game))
         for drawn, group in ((cases, faults + optional), (starts, (_bulk_play,)))
@@ -155,6 +160,32 @@ def _baselines(game: Game[Any], case: Case) -> str | None:
         if (action := player(case.state, case.seed)) not in game.legal(case.state):
             return f"the baseline {name} chose {action!r}, which is illegal"
     return None
+
+
+def _over_arrays(game: Game[Any], case: Case) -> str | None:
+    if (arrays := game.over_arrays()) is None:
+        return None
+    boards = [case.state, game.initial(case.seed)]
+    if arrays.unpack(arrays.pack(boards)) != boards:
+        return "`over_arrays` unpacks another state than it packed"
+    fast, plain = turns_both_ways(game, case)
+    reached = zip(fast.legal.tolist(), *map(arrays.unpack, (fast.moved, fast.after)), fast.points.tolist(), strict=True)
+    for turn, (legal, moved, after, points) in zip(plain, reached, strict=True):
+        if legal != (turn.after is not None):
+            return f"`over_arrays` and `legal` disagree on {turn.action}"
+        if legal and not ((moved, after) == (turn.moved, turn.after) and isclose(points, turn.points)):
+            return f"`over_arrays` gave another state, or other points, for {turn.action}"
+    return None
+
+
+def turns_both_ways(game: Game[Any], case: Case) -> tuple[TurnArrays, list[Turn[Any]]]:
+    """Every action on the case's board and on another, over arrays and one by one."""
+    arrays = game.over_arrays()
+    assert arrays
+    boards = (case.state, case.seed), (game.initial(case.seed), case.seed // 2)
+    plain = [play_reply(game, state, reply_for(action), seed) for state, seed in boards for action in game.actions]
+    actions, luck = np.tile(np.arange(len(game.actions)), 2), np.array([turn.seed for turn in plain])
+    return turns_of(arrays, arrays.pack([turn.before for turn in plain]), actions, luck), plain
 
 
 def _bulk_play(game: Game[Any], case: Case) -> str | None:

@@ -1,25 +1,32 @@
 """The checks of all that a recipe uses."""
 
-from functools import partial
 from typing import Any
 
+from rewardlab.api.arrays import over_arrays
 from rewardlab.recipe import Recipe, build
-from rewardlab.recipe.schema import Claims
+from rewardlab.recipe.schema import Claims, Rehearse
 from rewardlab.scoring.groups import score_alone
 from rewardlab.terminal import progress
 from rewardlab.testing.check import Check
 from rewardlab.testing.games import game_checks, renderer_checks
+from rewardlab.testing.learners import learner_checks
 from rewardlab.testing.rewards import reward_checks
 
 
 def recipe_checks(recipe: Recipe) -> list[Check]:
-    """The checks of the game, the renderer and each reward, with the claims of the recipe's `check` section."""
+    """The checks of the game, the renderer, each reward with the claims of `check`, and any chosen learner."""
     lab = build(recipe)
     checks = game_checks(lab.game, name=recipe.game.use)
     checks += renderer_checks(lambda _, state, seed: lab.renderer(state, seed), lab.game, name=lab.recipe.renderer.use)
     for term, label in enumerate(lab.labels):
         claims = dict(recipe.check.get(label, Claims()))
-        checks += reward_checks(partial(score_alone, lab, term), lab.game, name=label, **claims)
+        reward = lab.rewards[term]
+        alone = lambda turn, term=term: score_alone(lab, term, turn)  # noqa: E731
+        if reward.over_arrays:
+            over_arrays(alone)(reward.over_arrays)
+        checks += reward_checks(alone, lab.game, name=label, **claims)
+    if lab.recipe.rehearse.learner.use != Rehearse().learner.use:
+        checks += learner_checks(recipe)
     return checks
 
 

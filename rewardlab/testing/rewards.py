@@ -6,18 +6,20 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
+import numpy as np
 from hypothesis import strategies as st
 
+from rewardlab.api.arrays import array_form
 from rewardlab.api.game import Game
 from rewardlab.api.hooks import is_group_reward
 from rewardlab.api.replies import parse_action, reply_for
 from rewardlab.api.turn import Turn
 from rewardlab.errors import excerpt
 from rewardlab.scoring.advantages import exceeds
-from rewardlab.scoring.groups import as_reward
+from rewardlab.scoring.groups import as_reward, with_none
 from rewardlab.scoring.turns import play_reply
 from rewardlab.testing.check import Case, Check
-from rewardlab.testing.games import snapshot
+from rewardlab.testing.games import snapshot, turns_both_ways
 from rewardlab.testing.strategies import (
     AnyGame,
     game_of,
@@ -60,6 +62,8 @@ def reward_checks(
         "deterministic": (anything, under.unsteady),
         "no_mutation": (anything, under.mutation),
     }
+    if (fast := array_form(reward)) and game.over_arrays():
+        checks["over_arrays"] = st.builds(Case, states(game), seeds), partial(under.differs_over_arrays, fast)
     if bounds:
         checks["bounded"] = anything, partial(under.out_of_bounds, *bounds)
     if symmetric:
@@ -131,6 +135,15 @@ class _Subject:
         before = seen()
         self._value(turn)
         return "changed the turn, its states or the game" if seen() != before else None
+
+    def differs_over_arrays(self, fast: Reward, case: Case) -> str | None:
+        together, plain = turns_both_ways(self.game, case)
+        for progress in (0.0, 1.0):
+            values = np.broadcast_to(np.array(fast(replace(together, progress=progress)), np.float64), len(plain))
+            for turn, value in zip(plain, with_none(values), strict=True):
+                if _differ(own := self._value(replace(turn, progress=progress)), value):
+                    return f"paid {own} for {turn.action}, but {value} over arrays"
+        return None
 
     def out_of_bounds(self, low: float, high: float, case: Case) -> str | None:
         value = self._value(self.turn(case))

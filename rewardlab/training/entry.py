@@ -1,5 +1,6 @@
 """The package's public functions. Each makes its cheap checks before torch loads."""
 
+import re
 from contextlib import ExitStack
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -7,20 +8,29 @@ from typing import Any
 
 from rewardlab.api.faults import at
 from rewardlab.boards import make_boards
+from rewardlab.errors import UserError
 from rewardlab.recipe import Recipe, build
 from rewardlab.recipe.schema import Train
 from rewardlab.recipe.sources import written_out
 from rewardlab.results import RunSummary
 from rewardlab.runlog import RunFolder
+from rewardlab.runlog.rehearsals import RehearsalFolder
 from rewardlab.terminal import note
 from rewardlab.training.batching import Batching
 from rewardlab.training.processes import on_main, process_count
+from rewardlab.training.start import starting_adapter
 
 
 def validate(recipe: Recipe) -> dict[str, Any]:
     """Check what `run` would refuse before it needs boards or a model. Returns the resolved recipe."""
     with at(recipe.name):
         Batching(recipe.train, process_count()).check()
+        if not (recipe.start_from and RehearsalFolder(recipe.start_from).finished):
+            starting_adapter(recipe)
+        if recipe.continual.rate and not re.fullmatch("adamw_torch(_fused)?|muon|sgd", recipe.train.optim):
+            raise UserError(
+                f"continual.rate: it cannot reset the state of {recipe.train.optim}. Use train.optim=adamw_torch."
+            )
         if recipe.train.trl or recipe.train.optim != Train().optim:
             from rewardlab.training.settings import trl_config
 
@@ -45,9 +55,9 @@ def run(recipe: Recipe, out: str | Path | None = None, *, resume: bool = False) 
             note(f"{folder.path}: this run has already finished.")
         else:
             with at(recipe.name):
-                boards = make_boards(lab)
+                start, boards = starting_adapter(recipe), make_boards(lab)
             from rewardlab.training.runner import train
 
-            summary = train(lab, boards, folder, resume=resume)
+            summary = train(lab, boards, folder, start, resume=resume)
     fields: dict[str, Any] = {"games": None, "model_cuts": [], **summary, "folder": str(folder.path)}
     return RunSummary(**fields)

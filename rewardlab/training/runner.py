@@ -15,7 +15,8 @@ from rewardlab.api.luck import luck
 from rewardlab.boards import Boards, measure_held_out
 from rewardlab.errors import RewardlabError
 from rewardlab.files import write_json
-from rewardlab.models.loading import device, dtype_of
+from rewardlab.models.devices import device
+from rewardlab.models.loading import dtype_of
 from rewardlab.models.model import LanguageModel
 from rewardlab.recipe import BaseLab
 from rewardlab.results import Evaluation
@@ -24,6 +25,7 @@ from rewardlab.runlog import RunFolder, RunLog
 from rewardlab.runlog.folder import SUMMARY_FORMAT, portable
 from rewardlab.scoring import action_rewards, separates
 from rewardlab.terminal import note, progress
+from rewardlab.training.callbacks import StopOnFinding
 from rewardlab.training.feed import Feed
 from rewardlab.training.processes import on_main, process_count
 from rewardlab.training.recorder import Recorder
@@ -33,14 +35,14 @@ from rewardlab.training.warmup import warm_up
 _STACK = ("rewardlab", "torch", "transformers", "trl", "peft", "accelerate", "bitsandbytes")
 
 
-def train(lab: BaseLab, boards: Boards, folder: RunFolder, *, resume: bool) -> dict[str, Any]:
+def train(lab: BaseLab, boards: Boards, folder: RunFolder, start: Path | None, *, resume: bool) -> dict[str, Any]:
     started, recipe = time.monotonic(), lab.recipe
     with at(recipe.name):
         # Ahead of the model, so that a faulty reward is found before the download.
         raw = action_rewards(lab, [sample.board for sample in boards.test])
         separating = separates(raw, recipe.train)
         move_terms = [label for term, label in enumerate(lab.labels) if separating[:, term].any()]
-        model = LanguageModel.load(lab, views=(sample.view for sample in boards.train + boards.test))
+        model = LanguageModel.load(lab, start, (sample.view for sample in boards.train + boards.test), trainable=True)
     path = f"stock path, as {model.stock_reason}" if model.stock_reason else "shared path"
     cuts = f" ({', '.join(recipe.model.cuts)})" if recipe.model.cuts else ""
     note(f"Training {recipe.model.name}{cuts} on {device()} in {_dtype_name(lab)}, on the {path}.")
@@ -113,7 +115,9 @@ def _grpo(model: LanguageModel, boards: Boards, folder: RunFolder, checkpoint: i
     feed, recorder = Feed(model, boards, folder), Recorder(folder)
     trainer = make_trainer(model, feed, folder, recorder)
     if checkpoint:
-        feed.restore(folder.checkpoint(checkpoint))
+        trainer.restore(folder.checkpoint(checkpoint))
+    if model.train.stop_on:
+        trainer.add_callback(StopOnFinding(recorder.monitor, trainer.batching.steps_per_cycle))
 
     def status() -> str:
         score = feed.pool.recent_score if feed.pool else None

@@ -11,12 +11,12 @@ from trl import GRPOConfig
 
 from rewardlab.errors import UserError, describe, did_you_mean, excerpt
 from rewardlab.models.loading import dtype_of
+from rewardlab.models.muon import Muon
 from rewardlab.models.support import stock_only_settings
 from rewardlab.recipe import Recipe
 from rewardlab.recipe.schema import Train
 from rewardlab.scoring import weights_at
 from rewardlab.training.batching import Batching
-from rewardlab.training.muon import Muon
 from rewardlab.training.processes import process_count
 
 # What the run decides itself, and where a user can say it instead.

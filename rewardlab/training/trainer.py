@@ -6,6 +6,7 @@ generated, so they can come from the model's own play, and no image is loaded fo
 
 import gc
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import Any
 from unittest.mock import patch
 
@@ -27,6 +28,7 @@ from rewardlab.runlog import RunFolder
 from rewardlab.scoring import weights_at
 from rewardlab.scoring.advantages import progress_at
 from rewardlab.training.batching import Batching
+from rewardlab.training.continual import LoraRenewal
 from rewardlab.training.feed import Feed
 from rewardlab.training.generation import Drawn, ScoredBatch, score_generation
 from rewardlab.training.processes import on_main, process_count
@@ -65,6 +67,15 @@ class StockTrainer(GRPOTrainer):  # type: ignore[misc]
         self.train_dataset = range(self.batching.groups_in(self.lab.recipe.train.steps))
         self.optimizer_cls_and_kwargs = own_optimizer(self.lab.recipe.train)
         self.remove_callback(PrinterCallback)
+        self.renewal = LoraRenewal(model, self.accelerator) if self.lab.recipe.continual.rate else None
+        if self.renewal:
+            self.add_callback(self.renewal)
+
+    def restore(self, checkpoint: Path) -> None:
+        """What a checkpoint holds besides TRL's own state."""
+        self.feed.restore(checkpoint)
+        if self.renewal:
+            self.renewal.restore(checkpoint)
 
     def train(self, *arguments: Any, **options: Any) -> Any:
         """Full collections would walk the libraries' million objects every few steps."""
@@ -129,8 +140,9 @@ class StockTrainer(GRPOTrainer):  # type: ignore[misc]
             if self.accelerator.is_main_process:
                 checkpoint = self.folder.checkpoint(self.state.global_step)
                 self.feed.save(checkpoint)
-                if self.language_model.calibration:
-                    self.language_model.calibration.save(checkpoint)
+                for kept in (self.language_model.calibration, self.renewal):
+                    if kept:
+                        kept.save(checkpoint)
                 self.folder.keep_checkpoint(self.state.global_step)
 
 

@@ -13,11 +13,11 @@ from helpers import lab_of, plugin_file
 from rewardlab.boards import make_boards
 from rewardlab.models import shared
 from rewardlab.models.model import LanguageModel
+from rewardlab.models.muon import Muon
 from rewardlab.models.support import STOCK_ONLY
 from rewardlab.runlog import RunFolder
 from rewardlab.scoring import Group, advantages, score, weights_at
 from rewardlab.training.feed import Feed
-from rewardlab.training.muon import Muon
 from rewardlab.training.settings import trl_config
 from rewardlab.training.trainer import make_trainer
 

@@ -146,6 +146,27 @@ def test_credit_is_trained_on_logged_apart_and_resumed(response, quick, tmp_path
         assert [move["advantage"] for move in group] == pytest.approx(expected, abs=1e-3)
 
 
+def test_renewed_components_and_a_start_from_an_earlier_run_resume_exactly(quick, finished_run, tmp_path, monkeypatch):
+    extra = [f"start_from={finished_run}", "continual={rate: 0.1, maturity: 1}"]
+    recipe = load_recipe("density_max", [*quick(), *extra])
+    stop_at_step(monkeypatch, 4, KeyboardInterrupt)
+    with pytest.raises(RewardlabError):
+        run(recipe, tmp_path / "stopped")
+    assert run(recipe, tmp_path / "stopped", resume=True).resumed_from == 2
+    summary = run(recipe, tmp_path / "unbroken")
+    assert_same_run(tmp_path / "stopped", tmp_path / "unbroken")
+    assert summary.before == json.loads((finished_run / "summary.json").read_text())["after"] != summary.after
+
+    def fresh_components(folder):
+        weights = load_file(folder / "adapter" / "adapter_model.safetensors")
+        return {int((values == 0).all(0).sum()) for name, values in weights.items() if "lora_B" in name}
+
+    assert min(fresh_components(tmp_path / "unbroken")) >= 1
+    assert fresh_components(finished_run) == {0}
+    with pytest.raises(UserError, match=r"start_from: model\.lora\.rank is 16 in .* and 4 here"):
+        run(load_recipe("density_max", [*quick(), *extra, "model.lora.rank=4"]), tmp_path / "other")
+
+
 @pytest.mark.slow
 def test_resume_after_sigkill(quick, tmp_path):
     overrides = tripwired(quick, tmp_path, "train={steps: 12, beta: 0.1, warmup: {steps: 2}}")

@@ -15,7 +15,6 @@ from rewardlab.evaluation import evaluate
 from rewardlab.recipe import load_recipe
 from rewardlab.rescoring import score_replies
 from rewardlab.training import run
-from rewardlab.training.monitor import Monitor
 
 LENGTH = "return len(turn.completion) % 5"
 
@@ -163,23 +162,6 @@ def test_sudoku_learns_the_format_in_the_warm_up(cli, quick, tmp_path):
     assert summary["before"]["well_formed_rate"] == 0
     assert summary["after_warmup"]["well_formed_rate"] > 0
     assert any(move["advantage"] for move in logged_moves(summary["folder"]))
-
-
-@pytest.mark.parametrize(
-    ("actions", "totals", "expected"),
-    [
-        ("uu", (1, 2), {"action"}),
-        ("ud", (1, 1), {"flat"}),
-        ("ud", (1, 2), set()),
-        ((None, None), (0, 0), {"flat"}),
-    ],
-)
-def test_warnings(actions, totals, expected):
-    monitor = Monitor()
-    replies = list(zip(actions, totals, strict=True))
-    monitor.add([{"step": 1, "group_id": g, "action": a, "total": t} for g in range(20) for a, t in replies])
-    monitor.check()
-    assert monitor.warnings.keys() == expected
 
 
 @pytest.mark.parametrize(

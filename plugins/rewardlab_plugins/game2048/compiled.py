@@ -8,7 +8,7 @@ from typing import Any, overload
 import numpy as np
 from numpy.typing import NDArray
 
-from rewardlab import Episode
+from rewardlab import Arrays, Episode
 from rewardlab_plugins.game2048.board import ACTIONS, Board
 
 PLAYERS = ("random", "blind", "search")
@@ -32,6 +32,10 @@ def afterstate_value(weights: NDArray[np.float32], tuples: Tuples, moved: Board)
     return float(_kernel("afterstate_value")(weights, tuples, moved.exponents))
 
 
+def afterstate_values(weights: NDArray[np.float32], tuples: Tuples, moved: NDArray[np.uint8]) -> NDArray[np.float64]:
+    return np.asarray(_kernel("afterstate_values")(weights, tuples, moved))
+
+
 def learn_values(weights: NDArray[np.float32], tuples: Tuples, seeds: Sequence[int], rate: float) -> float:
     """Improve `weights` in one game a seed, and return the games' mean score."""
     return float(_kernel("learn_values")(_tables(), weights, tuples, np.array(seeds, np.int64), rate))
@@ -46,6 +50,27 @@ def play(player: str, seeds: Sequence[int], max_moves: int) -> list[Episode[Boar
         Episode(score, _History(history[start:end]))
         for score, start, end in zip(scores.tolist(), [0, *ends], ends, strict=False)
     ]
+
+
+class BoardArrays(Arrays[Board]):
+    """A row is a board's sixteen exponents."""
+
+    def pack(self, states: Sequence[Board]) -> NDArray[np.uint8]:
+        return np.frombuffer(bytearray().join([board.exponents for board in states]), np.uint8).reshape(-1, 16)
+
+    def unpack(self, rows: NDArray[np.uint8]) -> list[Board]:
+        cells = rows.tobytes()
+        return [Board(cells[start : start + 16]) for start in range(0, len(cells), 16)]
+
+    def legal(self, rows: NDArray[np.uint8]) -> NDArray[np.bool_]:
+        return np.asarray(_kernel("legal_moves")(_tables(), rows))
+
+    def move(self, rows: NDArray[np.uint8], actions: NDArray[np.int64]) -> tuple[NDArray[Any], NDArray[Any]]:
+        slid, points = _kernel("slide_all")(_tables(), rows, np.ascontiguousarray(actions))
+        return slid, points
+
+    def chance(self, rows: NDArray[np.uint8], seeds: NDArray[np.int64]) -> tuple[NDArray[Any], float]:
+        return _kernel("spawn_all")(rows, seeds), 0.0
 
 
 class _History(Sequence[Board]):

@@ -4,8 +4,13 @@ import math
 from functools import lru_cache
 from operator import itemgetter
 
-from rewardlab import Turn, for_game
+import numpy as np
+from numpy.typing import NDArray
+
+from rewardlab import Turn, TurnArrays, for_game, over_arrays
 from rewardlab_plugins.game2048.board import VALUES, Board
+
+_TILES = np.array(VALUES)
 
 
 @for_game("2048")
@@ -45,6 +50,20 @@ def highest_tile(turn: Turn[Board], *, bonus: float = 5.0) -> float:
     if turn.moved is None or not turn.points:
         return 0.0
     return bonus if turn.moved.highest > turn.before.highest else 0.0
+
+
+@over_arrays(density_ratio)
+def _density_ratios(turns: TurnArrays) -> NDArray[np.float64]:
+    (old_sum, old_count), (new_sum, new_count) = (
+        (_TILES.take(rows).sum(1), (rows > 0).sum(1)) for rows in (turns.before, turns.after)
+    )
+    new, old = new_sum * old_count, old_sum * new_count
+    return np.where(new > old, new / old.clip(1), 0)
+
+
+@over_arrays(highest_tile)
+def _highest_tiles(turns: TurnArrays, *, bonus: float = 5.0) -> NDArray[np.float64]:
+    return np.where(turns.moved.max(1) > turns.before.max(1), bonus, 0.0)
 
 
 REWARDS = (density_ratio, log_density, exp_density, highest_tile)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rewardlab import Episode, Game, Player, luck
+from rewardlab import Arrays, Episode, Game, Player, luck
 from rewardlab_plugins.game2048 import compiled
 from rewardlab_plugins.game2048.board import ACTIONS, VALUES, Board, slides
 from rewardlab_plugins.game2048.views import SYMMETRIES, features
@@ -93,6 +93,9 @@ class Game2048(Game[Board]):
 
     def baselines(self) -> Mapping[str, Player[Board]]:
         return {"blind": _blind, "search": _search}
+
+    def over_arrays(self) -> Arrays[Board] | None:
+        return compiled.BoardArrays()
 
     def bulk_play(self, player: str, seeds: Sequence[int]) -> Sequence[Episode[Board]] | None:
         if player not in compiled.PLAYERS:

@@ -178,6 +178,40 @@ def _pack(cells: Any) -> Rows:
     return rows
 
 
+@inlined
+def _unpack(rows: Rows, cells: Array) -> None:
+    for index in range(4):
+        for cell in range(4):
+            cells[4 * index + cell] = rows[index] >> 5 * cell & 31
+
+
+@kernel
+def legal_moves(tables: Array, boards: Array) -> Array:
+    legal = np.empty((len(boards), 4), np.bool_)
+    for board in range(len(boards)):
+        mask = _legal_mask(tables, _pack(boards[board]))
+        for action in range(4):
+            legal[board, action] = mask >> action & 1
+    return legal
+
+
+@kernel
+def slide_all(tables: Array, boards: Array, actions: Array) -> tuple[Array, Array]:
+    slid, points = np.empty_like(boards), np.empty(len(boards))
+    for board in range(len(boards)):
+        rows, points[board] = _move(tables, _pack(boards[board]), actions[board])
+        _unpack(rows, slid[board])
+    return slid, points
+
+
+@kernel
+def spawn_all(boards: Array, seeds: Array) -> Array:
+    spawned = np.empty_like(boards)
+    for board in range(len(boards)):
+        _unpack(_spawn(_pack(boards[board]), seeds[board]), spawned[board])
+    return spawned
+
+
 @kernel
 def _value(tables: Array, moved: Rows, depth: int) -> float:
     """The expected shape after `depth` more best moves. A lost position is worth 0."""
@@ -317,6 +351,14 @@ def _worth(weights: Array, tuples: Tuples, nibbles: int) -> float:
 @kernel
 def afterstate_value(weights: Array, tuples: Tuples, cells: bytes) -> float:
     return _worth(weights, tuples, _nibbles(_pack(cells)))
+
+
+@kernel
+def afterstate_values(weights: Array, tuples: Tuples, boards: Array) -> Array:
+    values = np.empty(len(boards))
+    for board in range(len(boards)):
+        values[board] = _worth(weights, tuples, _nibbles(_pack(boards[board])))
+    return values
 
 
 @kernel

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from platformdirs import user_cache_path
 from pydantic import Field
 
-from rewardlab import Turn, for_game, luck, progress
+from rewardlab import Turn, TurnArrays, for_game, luck, progress
 from rewardlab_plugins.game2048 import compiled
 from rewardlab_plugins.game2048.board import Board, slides
 
@@ -62,6 +62,15 @@ class LearnedValue:
         if turn.moved is None:
             return min([0.0, *(self._worth(*slide) for slide in slides(turn.before.exponents).values())])
         return self._worth(*slides(turn.before.exponents)[str(turn.action)])
+
+    def over_arrays(self, turns: TurnArrays) -> NDArray[np.float64]:
+        worth: NDArray[np.float64] = turns.points + compiled.afterstate_values(self._weights, self._tuples, turns.moved)
+        if (stuck := np.flatnonzero(~turns.legal)).size:
+            boards, actions = turns.arrays.legal(turns.before[stuck]).nonzero()
+            moved, points = turns.arrays.move(turns.before[stuck[boards]], actions)
+            worth[stuck] = 0
+            np.minimum.at(worth, stuck[boards], points + compiled.afterstate_values(self._weights, self._tuples, moved))
+        return worth
 
     def _worth(self, moved: Board, points: float) -> float:
         return points + compiled.afterstate_value(self._weights, self._tuples, moved)

@@ -1,4 +1,4 @@
-"""What the table policy sees of a board."""
+"""What the table learner sees of a board."""
 
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from rewardlab.api.game import Game
 from rewardlab.errors import PluginError
+from rewardlab.scoring.arrays import packed
 
 # Pairs grow with the square of the values in a state, so larger states get their values alone.
 MOST_VALUES_FOR_PAIRS = 32
@@ -23,6 +24,16 @@ def features(game: Game[Any], states: Sequence[Any]) -> NDArray[np.int64]:
     if np.ndim(own) != 3 or own.shape[:2] != (len(states), len(game.actions)) or own.dtype.kind not in "iu":
         raise PluginError("game: `features` must return integers of the shape (states, actions, features).")
     return own.astype(np.int64) + 1
+
+
+def places(game: Game[Any], states: Sequence[Any]) -> NDArray[Any]:
+    """Integers of shape (states, places): the rows of the game's arrays, or else the values that `encode` lists."""
+    if arrays := game.over_arrays():
+        return packed(arrays, states)
+    rows = [list(map(_identify, _leaves(game.encode(state), ()))) for state in states]
+    if len(set(map(len, rows))) > 1:
+        raise PluginError("rehearse.learner.tuples: this game's states differ in size, so they have no fixed places.")
+    return np.array(rows)
 
 
 def _from_encodings(game: Game[Any], states: Sequence[Any]) -> NDArray[np.int64]:

@@ -1,0 +1,1 @@
+"""The networks of the learners that see images."""

@@ -1,0 +1,76 @@
+"""Turns and their rewards by a game's path over arrays."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rewardlab.api.arrays import Arrays, TurnArrays
+from rewardlab.errors import PluginError, describe
+from rewardlab.recipe import BaseLab
+from rewardlab.recipe.schema import LARGEST
+from rewardlab.scoring.advantages import Floats
+
+Rows = NDArray[Any]
+
+
+@dataclass(frozen=True, eq=False)
+class Packed(Sequence[Any]):
+    """States that stay rows of an array until they are read."""
+
+    arrays: Arrays[Any]
+    rows: Rows
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __getitem__(self, index: Any) -> Any:
+        if isinstance(index, slice):
+            return Packed(self.arrays, self.rows[index])
+        return self.arrays.unpack(self.rows[[index]])[0]
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self.arrays.unpack(self.rows))
+
+
+def packed(arrays: Arrays[Any], states: Sequence[Any]) -> Rows:
+    return states.rows if isinstance(states, Packed) else arrays.pack(states)
+
+
+def transitions(arrays: Arrays[Any], rows: Rows, actions: Rows, seeds: Rows) -> tuple[Rows, Rows, Floats]:
+    """As `transition`, for a legal action on each row."""
+    moved, points = arrays.move(rows, actions)
+    after, more = arrays.chance(moved, seeds)
+    return moved, after, np.add(points, more, dtype=np.float64)
+
+
+def turns_of(arrays: Arrays[Any], rows: Rows, actions: Rows, seeds: Rows, progress: float = 0.0) -> TurnArrays:
+    legal = arrays.legal(rows)[np.arange(len(rows)), actions]
+    if legal.all():
+        moved, after, points = transitions(arrays, rows, actions, seeds)
+    else:
+        moved, after, points = rows.copy(), rows.copy(), np.zeros(len(rows))
+        if legal.any():
+            moved[legal], after[legal], points[legal] = transitions(arrays, rows[legal], actions[legal], seeds[legal])
+    return TurnArrays(arrays, actions, legal, rows, moved, after, points, seeds, progress)
+
+
+def scoring_arrays(lab: BaseLab) -> Arrays[Any] | None:
+    """The game's path over arrays, if every term has one too."""
+    return lab.game.over_arrays() if all(reward.over_arrays for reward in lab.rewards) else None
+
+
+def raw_of_turns(lab: BaseLab, turns: TurnArrays) -> Floats:
+    raw = np.empty((len(turns.action), len(lab.rewards)))
+    for term, reward in enumerate(lab.rewards):
+        assert reward.over_arrays
+        place = f"rewards.{lab.labels[term]} ({reward.source}), over arrays,"
+        try:
+            raw[:, term] = reward.over_arrays(turns)
+        except (Exception, SystemExit) as error:
+            raise PluginError(f"{place} gave no value for each turn: {describe(error)}") from error
+        if (abs(raw[:, term]) * max(1, *map(abs, lab.recipe.rewards[lab.labels[term]].weight_ends)) >= LARGEST).any():
+            raise PluginError(f"{place} gave a value that, with its weight, is too large for float32.")
+    return raw

@@ -1,0 +1,28 @@
+"""The earlier run that `start_from` names."""
+
+from pathlib import Path
+
+from rewardlab.api.faults import at
+from rewardlab.errors import UserError
+from rewardlab.recipe import Recipe
+from rewardlab.recipe.layers import flattened
+from rewardlab.recipe.schema import Model
+from rewardlab.recipe.yaml_text import read_yaml
+from rewardlab.runlog import RunFolder
+
+# What decides the adapter's shape, or the meaning of its inputs.
+_MUST_MATCH = {"name", "layers", "freeze_tower", "tower_by_cell", "standardise", "lora"}
+
+
+def starting_adapter(recipe: Recipe) -> Path | None:
+    if recipe.start_from is None:
+        return None
+    with at("start_from"):
+        folder = RunFolder.existing(recipe.start_from)
+        earlier = Model.model_validate(read_yaml(folder.recipe_file)["model"])
+        theirs, ours = (flattened(model.model_dump(include=_MUST_MATCH)) for model in (earlier, recipe.model))
+        for key in (key for key in ours if ours[key] != theirs[key]):
+            raise UserError(f"model.{key} is {theirs[key]} in {folder.path}, and {ours[key]} here.")
+        if not folder.summary():
+            raise UserError(f"{folder.path}: the run has not finished. Resume it first.")
+        return folder.adapter
