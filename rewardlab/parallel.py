@@ -3,10 +3,12 @@
 import gc
 import os
 import sys
+import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, redirect_stdout
 from functools import partial
 from pickle import PicklingError
+from threading import Thread
 from typing import Any, TypeVar
 
 from joblib import Parallel, cpu_count, delayed
@@ -40,8 +42,22 @@ def each(
 ) -> Iterator[Result]:
     """`work(item)` for each item, in order. Use threads for work that releases the GIL."""
     count = (jobs or workers()) if len(items) > 1 else 1
-    pool = Parallel(count, prefer="threads" if threads else "processes", return_as="generator", batch_size=1)
+    how = {"prefer": "threads"} if threads else {"initializer": _end_with, "initargs": (os.getpid(),)}
+    pool = Parallel(count, return_as="generator", batch_size=1, **how)
     return _received(pool(delayed(work if threads else partial(_aside, work))(item) for item in items))
+
+
+def _end_with(parent: int) -> None:
+    """In a worker. A parent that is killed cannot stop it, and it would go on writing files."""
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.2)
+        os._exit(1)
+
+    # On Windows a launcher stands between the two, and a parent's number outlives it.
+    if os.name == "posix":
+        Thread(target=watch, daemon=True).start()
 
 
 def _received(results: Iterator[Result]) -> Iterator[Result]:

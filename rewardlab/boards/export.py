@@ -1,27 +1,69 @@
 """A recipe's boards as files."""
 
 import json
-from collections.abc import Sequence
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
+from filelock import FileLock, Timeout
+
 from rewardlab.api.faults import game_faults
 from rewardlab.boards.pipeline import make_boards
-from rewardlab.files import make_empty_folder, write_json, write_text
+from rewardlab.errors import UserError
+from rewardlab.files import make_folder, write_json, write_text
 from rewardlab.parallel import in_chunks
 from rewardlab.prompts import View, messages, render
 from rewardlab.recipe import BaseLab, Recipe, build
 from rewardlab.scoring.trl_calls import ground_truth
 
 FORMAT = 1
+_LOCK, _UNFINISHED = ".lock", ".unfinished"
+_OURS = r"\.unfinished|\.?((train|test)\.jsonl|dataset\.json)(\.draft)?|images(/(train|test)-\d+\.png)?"
 
 
 @game_faults()
 def write_dataset(recipe: Recipe, out: str | Path, *, images: bool = True) -> dict[str, int]:
     """Write `train.jsonl`, `test.jsonl` and the images to an empty folder. Returns the splits' sizes."""
     lab, out = build(recipe), Path(out)
-    make_empty_folder(out)
+    with _claimed(out):
+        return _write(lab, out, images)
+
+
+@contextmanager
+def _claimed(out: Path) -> Iterator[None]:
+    """Hold the folder for this process alone. What an attempt that never finished left in it is removed."""
+    make_folder(out)
+    mark, lock = out / _UNFINISHED, FileLock(out / _LOCK)
+    _check_empty(out)
+    try:
+        lock.acquire(blocking=False)
+    except Timeout:
+        raise UserError(f"{out}: another process is writing a dataset in this folder.") from None
+    try:
+        for leftover in _check_empty(out):  # Again, as the lock's last holder may just have finished.
+            leftover.unlink()
+        mark.touch()
+        yield
+        mark.unlink()
+    finally:
+        lock.release()
+    (out / _LOCK).unlink(missing_ok=True)
+
+
+def _check_empty(out: Path) -> list[Path]:
+    """Returns the leftovers."""
+    ours = _OURS if (out / _UNFINISHED).exists() else "^$"
+    found = [path for path in chain(out.iterdir(), out.glob("images/*")) if path != out / _LOCK]
+    if not all(re.fullmatch(ours, path.relative_to(out).as_posix()) for path in found):
+        raise UserError(f"{out}: the folder is not empty, and nothing is overwritten. Choose another.")
+    return [path for path in found if path.is_file() and path.name != _UNFINISHED]
+
+
+def _write(lab: BaseLab, out: Path, images: bool) -> dict[str, int]:
     boards = make_boards(lab)
     sizes = {}
     for split, samples in (("train", boards.train), ("test", boards.test)):

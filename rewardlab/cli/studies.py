@@ -22,16 +22,29 @@ from rewardlab.cli.base import (
 @app.command()
 def score(
     recipe: Source,
-    source: Annotated[Path, Argument(help='JSON Lines of {"state", "completion"}, or a run folder.')],
+    source: Annotated[
+        Path, Argument(help='JSON Lines of {"state", "completion"}, a run folder, or the log of TRL or verl.')
+    ],
     overrides: Overrides = None,
 ) -> None:
-    """Score replies, or an old run's moves, and print a JSON line for each."""
+    """Score replies, or those of a logged run, and print a JSON line for each."""
     from rewardlab.rescoring import score_replies
 
     results = sys.stdout
     with redirect_stdout(sys.stderr):
         for line in score_replies(load(recipe, overrides), source):
             print(json.dumps(line), file=results)
+
+
+@app.command()
+def diagnose(
+    path: Annotated[Path, Argument(help="A run folder, TRL's output_dir or verl's rollout_data_dir.")],
+    as_json: Json = False,
+) -> None:
+    """Say why a GRPO run went as it did, from its log alone. It may still be training."""
+    from rewardlab.diagnosis import diagnose
+
+    print_result(lambda: diagnose(path), as_json, _show_diagnosis)
 
 
 @app.command()
@@ -51,12 +64,13 @@ def sweep(
 @app.command()
 def report(
     paths: Annotated[
-        list[Path], Argument(metavar="PATH...", help="Run folders, sweep folders, or saved --json output.")
+        list[Path],
+        Argument(metavar="PATH...", help="Folders of runs, sweeps or rehearsals, trainers' logs, or saved --json."),
     ],
     out: Annotated[Path, Option(help="The page to write.")] = Path("report.html"),
     force: Force = False,
 ) -> None:
-    """Write one self-contained page about runs, audits or sweeps."""
+    """Write one self-contained page about runs, diagnoses, audits, rehearsals or sweeps."""
     from rewardlab.cli import show
     from rewardlab.report import write_report
 
@@ -66,9 +80,27 @@ def report(
 
 def _show_sweep(result: Any) -> None:
     from rewardlab.cli.show import say, table
-    from rewardlab.results.sweeps import sweep_table
+    from rewardlab.results.sweeps import hack_lines, sweep_table
 
     table(sweep_table(result))
+    for line in hack_lines(result):
+        say(line, "red")
     for cell in result["failed"]:
         say(f"Failed: {cell['variant']}, seed {cell['seed']}: {cell['error']}", "red")
     say(f"{result['conclusion']}\nresults.csv and results.json are in {result['folder']}/.")
+
+
+def _show_diagnosis(result: Any) -> None:
+    from rewardlab.cli.show import say, table
+    from rewardlab.results.diagnoses import group_lines, steps_table, terms_table
+
+    if result["steps"]:
+        table(steps_table(result), terms_table(result))
+    for note in result["notes"]:
+        say(f"Note: {note}\n", "dim")
+    for finding in result["findings"]:
+        say(f"{finding['kind']}, from step {finding['step']}: {finding['seen']}", "red")
+        for line in group_lines(finding["group"]) if finding["group"] else ():
+            say(f"  {line}")
+        say(f"  {finding['advice']}\n")
+    say(result["conclusion"], "bold")

@@ -1,4 +1,4 @@
-"""One self-contained page about runs, audits, rehearsals, evaluations and sweeps."""
+"""One self-contained page about runs, diagnoses, audits, rehearsals, evaluations and sweeps."""
 
 from rewardlab.report.page import write_report
 

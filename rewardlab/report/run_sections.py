@@ -1,73 +1,89 @@
-"""What the page says about runs, from their logs."""
+"""What the page says about runs, from their logs. No plugin is loaded, so any run opens."""
 
-from collections import Counter
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Self
 
-from rewardlab.report.runs import Run
+from rewardlab.diagnosis.logs import OwnLog
+from rewardlab.diagnosis.runner import diagnosis_of
 from rewardlab.results import tables
 from rewardlab.results.charts import Chart, line_chart
-from rewardlab.results.parts import Section
+from rewardlab.results.diagnoses import course_charts, curve, detail_charts, terms_table
+from rewardlab.results.parts import Data, Section
 from rewardlab.results.sections import summary_conclusions
+from rewardlab.runlog import RunFolder, RunLog
 
-MOST_ACTIONS = 6
+
+@dataclass(frozen=True)
+class Run:
+    """`move_terms` tell actions apart. A cell of a sweep leaves the page's conclusion to the sweep."""
+
+    name: str
+    folder: RunFolder
+    recipe: dict[str, Any]
+    summary: dict[str, Any] | None
+    diagnosis: Data
+    move_terms: list[str]
+    is_cell: bool = False
+
+    @classmethod
+    def read(cls, folder: RunFolder, name: str) -> Self:
+        log = OwnLog(folder)
+        with RunLog(folder.log_file) as facts:
+            move_terms = facts.fact("move_terms") or []
+        return cls(name, folder, log.recipe, folder.summary(), diagnosis_of(log, folder.path), move_terms)
+
+    @property
+    def label(self) -> str:
+        """A folder's name need not say what was run."""
+        recipe = str(self.recipe["name"])
+        return self.name if self.is_cell or recipe in self.name else f"{recipe} ({self.name})"
 
 
 def runs_together(runs: Sequence[Run]) -> Section:
-    def chart(title: str, caption: str, key: str, *, shares: bool = False) -> Chart:
-        return line_chart(
-            title, caption, {run.name: _line(run, lambda point: point[key]) for run in runs}, shares=shares
-        )
+    return Section("Training", charts=_shared_charts(runs))
 
+
+def run_section(run: Run, *, alone: bool) -> Section:
+    diagnosis, title = run.diagnosis, f"Run {run.label}"
+    held_out = tables.run_tables(run.label, run.summary) if run.summary else []
+    if not diagnosis["steps"]:
+        return Section(title, _conclusions(run), tables=held_out)
+    verdict = [f"{run.label}: {diagnosis['conclusion']}"]
+    notes = [*diagnosis["notes"], *(f"It warned {warning}" for warning in (run.summary or {}).get("warnings", ()))]
     return Section(
-        "Training",
-        charts=[
-            chart("Reward", "The mean total of the training replies.", "reward"),
-            chart(
-                "Survival",
-                "Replies whose move is legal, and after which the game goes on.",
-                "survival",
-                shares=True,
-            ),
-            chart("Reply length", "Generated tokens in a reply. Under `choice` it is always 1.", "tokens"),
-            chart(
-                "Net reward",
-                "The reward without the terms that pay every action alike, such as format.",
-                "net",
-            ),
-        ],
+        title,
+        verdict * bool(diagnosis["findings"]) if run.is_cell else [*_conclusions(run), *verdict],
+        [*(_conclusions(run) if run.is_cell else ()), *notes],
+        [*held_out, terms_table({**diagnosis, "name": run.label})],
+        [*(_shared_charts([run]) if alone else ()), *detail_charts(diagnosis), *_credit_chart(run)],
+        diagnosis["samples"][-1:] if run.is_cell else diagnosis["samples"],
+        diagnosis["findings"],
     )
 
 
-def run_section(run: Run) -> Section:
-    table = tables.run_tables(run.name, run.summary) if run.summary else []
-    if not run.points:
-        return Section(run.name, _run_conclusions(run), tables=table)
-    overall: Counter[str] = Counter()
-    for point in run.points:
-        overall.update(point["actions"])
-
-    def by(key: str, names: Sequence[str]) -> dict[str, Any]:
-        return {name: _line(run, lambda point, name=name: point[key].get(name, 0)) for name in names}  # type: ignore[misc]
-
-    choice = f" {tables.CHOICE_NOTE}" if run.recipe["train"]["response"] == "choice" else ""
-    actions = [action for action, _ in overall.most_common(MOST_ACTIONS)]
-    flat = {"flat": _line(run, lambda point: point["flat"])}
-    charts = [
-        line_chart("Terms", f"Each term's mean, weighted.{choice}", by("terms", list(run.points[0]["terms"]))),
-        line_chart("Flat groups", "Groups whose replies all earn the same, and teach nothing.", flat, shares=True),
-        line_chart("Action mix", "The commonest actions among the replies.", by("actions", actions), shares=True),
-    ]
-    notes = [f"{run.recipe['model']['name']}, {sum(point['moves'] for point in run.points):,} logged moves."]
-    return Section(run.name, _run_conclusions(run), notes, table, charts, run.samples)
+def _shared_charts(runs: Sequence[Run]) -> list[Chart]:
+    net = {run.label: curve(run.diagnosis["steps"], _paid_by(run.move_terms)) for run in runs if run.move_terms}
+    caption = "The reward without the terms that pay every action alike, such as format."
+    charts = course_charts({run.label: run.diagnosis for run in runs})
+    return [*charts, line_chart("Net reward", caption, net)] if net else charts
 
 
-def _line(run: Run, value: Callable[[dict[str, Any]], float]) -> tuple[list[float], list[float]]:
-    return [point["step"] for point in run.points], [value(point) for point in run.points]
+def _credit_chart(run: Run) -> list[Chart]:
+    if not run.recipe.get("credit", {}).get("horizon"):
+        return []
+    own = _paid_by(list(run.diagnosis["weights"]))
+    line = curve(run.diagnosis["steps"], lambda step: (step["reward"] or 0) - own(step))
+    return [line_chart("Credit", "The part of the reward that comes from later moves.", {"(later moves)": line})]
 
 
-def _run_conclusions(run: Run) -> list[str]:
-    if not run.summary:
-        reached = f"step {run.points[-1]['step']} of {run.recipe['train']['steps']}" if run.points else "no step yet"
-        return [f"{run.name} is in progress or was stopped: it has logged {reached}."]
-    return summary_conclusions(run.name, run.summary)
+def _paid_by(labels: Sequence[str]) -> Any:
+    return lambda step: sum(step["weighted"].get(label) or 0 for label in labels)
+
+
+def _conclusions(run: Run) -> list[str]:
+    if run.summary:
+        return summary_conclusions(run.label, run.summary | {"warnings": []})  # The diagnosis has the last word.
+    steps = run.diagnosis["steps"]
+    reached = f"step {steps[-1]['step']} of {run.recipe['train']['steps']}" if steps else "no step yet"
+    return [f"{run.label} is in progress or was stopped: it has logged {reached}."]

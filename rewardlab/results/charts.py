@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import count
+from math import isclose
 from textwrap import fill
 from typing import TYPE_CHECKING
 
@@ -22,14 +23,21 @@ _numbers = count()
 
 @dataclass
 class Chart:
+    """Without `svg`, there was nothing to draw, and the caption says it all."""
+
     title: str
     caption: str
     svg: str = ""
 
 
-def line_chart(title: str, caption: str, lines: Mapping[str, Line], *, shares: bool = False) -> Chart:
-    chart = Chart(title, caption)
-    with _axes(chart, 2.6 + 0.17 * ((len(lines) + 1) // 2)) as axes:
+def line_chart(
+    title: str, caption: str, lines: Mapping[str, Line], *, shares: bool = False, marks: Sequence[float] = ()
+) -> Chart:
+    """`marks` are the steps at which findings began."""
+    if all(isclose(min(values), max(values), abs_tol=1e-12) for _, values in lines.values() if values):
+        return Chart(title, f"{caption} {_constants(lines, '{:.0%}' if shares else '{:z.4g}')}")
+    chart, named = Chart(title, caption + " The red line is where a finding began." * bool(marks)), len(lines) > 1
+    with _axes(chart, 2.1 + named * 0.2 * ((len(lines) + 3) // 2)) as axes:
         drawn = [
             axes.plot(*line, ["-", "--", ":"][number % 3] + "o" * (len(line[0]) < 8), linewidth=1.6, markersize=3)[0]
             for number, line in enumerate(lines.values())
@@ -39,8 +47,18 @@ def line_chart(title: str, caption: str, lines: Mapping[str, Line], *, shares: b
         if shares:
             axes.set_ylim(-0.03, 1.03)
             axes.yaxis.set_major_formatter("{x:.0%}")
-        axes.figure.legend(drawn, [_label(name) for name in lines], loc="outside lower center", ncols=2, frameon=False)
+        for step in marks:
+            axes.axvline(step, color="#b42318", linewidth=1)
+        if named:
+            axes.figure.legend(drawn, list(map(_label, lines)), loc="outside lower center", ncols=2, frameon=False)
     return chart
+
+
+def _constants(lines: Mapping[str, Line], form: str) -> str:
+    values = {name: form.format(values[0]) for name, (_, values) in lines.items() if values}
+    if len(set(values.values())) == 1:
+        return f"It is {min(values.values())} throughout."
+    return f"It never changes: {', '.join(f'{value} for {name}' for name, value in values.items())}."
 
 
 def bar_chart(title: str, caption: str, bars: Mapping[str, Bar]) -> Chart:
@@ -55,7 +73,7 @@ def bar_chart(title: str, caption: str, bars: Mapping[str, Bar]) -> Chart:
 
 
 def _label(name: str) -> str:
-    return fill(printable(name), 26, max_lines=3, placeholder="…")
+    return fill(printable(name), 22, max_lines=3, placeholder="…")
 
 
 @contextmanager
@@ -72,7 +90,7 @@ def _axes(chart: Chart, height: float) -> Iterator["Axes"]:
     }
     # The browser draws the text, so a glyph that matplotlib's own font lacks is no fault.
     with rc_context(style), warnings.catch_warnings(action="ignore", category=UserWarning):  # type: ignore[arg-type]
-        figure = Figure((4.6, height), layout="constrained")
+        figure = Figure((4.0, height), layout="constrained")
         axes = figure.add_subplot()
         axes.spines[["top", "right"]].set_visible(False)
         axes.grid(alpha=0.25)

@@ -1,10 +1,15 @@
 """Sections as HTML. All text is escaped."""
 
+import re
 from typing import Any
 
 
 def render(template: str, **values: Any) -> str:
     from jinja2 import Environment, PackageLoader, StrictUndefined  # Most commands never need it.
+    from markupsafe import Markup, escape
 
     loader = PackageLoader("rewardlab.results", "templates")
-    return Environment(loader=loader, autoescape=True, undefined=StrictUndefined).get_template(template).render(values)
+    environment = Environment(loader=loader, autoescape=True, undefined=StrictUndefined)
+    # Our sentences mark names with backticks, for the terminal. Replies and prompts never pass through this.
+    environment.filters["prose"] = lambda text: Markup(re.sub("`([^`\n]+)`", r"<code>\1</code>", escape(text)))
+    return environment.get_template(template).render(values)

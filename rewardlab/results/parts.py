@@ -26,4 +26,5 @@ class Section:
     notes: Sequence[str] = ()
     tables: Sequence[Table] = ()
     charts: Sequence[Chart] = ()
-    samples: Sequence[dict[str, Any]] = ()
+    samples: Sequence[Data] = ()
+    findings: Sequence[Data] = ()

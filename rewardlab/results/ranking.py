@@ -1,6 +1,7 @@
 """Rank variants by their mean over seeds, and say only what the seeds support."""
 
 from collections.abc import Sequence
+from math import comb, hypot
 from statistics import fmean
 from typing import Any
 
@@ -9,14 +10,30 @@ from rewardlab.stats import ci95, with_margin
 NO_DIFFERENCE = "no clear difference"
 
 
+def side_of_zero(interval: Sequence[float] | None) -> int:
+    """The one test of "clearly": 1 or -1 if a difference's interval lies wholly above or below 0, and else 0."""
+    return (interval[0] > 0) - (interval[1] < 0) if interval else 0
+
+
+def gap(first: Sequence[float] | None, second: Sequence[float] | None) -> list[float] | None:
+    """The interval of the difference between two figures that cannot be paired, from their own intervals."""
+    if not first or not second:
+        return None
+    middle, margin = fmean(first) - fmean(second), hypot(first[1] - first[0], second[1] - second[0]) / 2
+    return [middle - margin, middle + margin]
+
+
 def rank(values: dict[str, dict[int, float]]) -> list[dict[str, Any]]:
-    """`values` holds each variant's figure by seed. Each is compared with the first on the seeds they share."""
+    """`values` holds each variant's figure by seed. Each is compared with the first on the seeds they share.
+
+    Luck alone makes some variant first, so the intervals are widened for every pair that might have been compared.
+    """
     ordered = sorted((item for item in values.items() if item[1]), key=lambda item: -fmean(item[1].values()))
     rows: list[dict[str, Any]] = []
     for variant, by_seed in ordered:
         first = ordered[0][1]
         gaps = [first[seed] - value for seed, value in by_seed.items() if seed in first] if rows else []
-        interval = ci95(gaps)
+        interval = ci95(gaps, comparisons=max(1, comb(len(ordered), 2)))
         rows.append(
             {
                 "variant": variant,
@@ -25,22 +42,31 @@ def rank(values: dict[str, dict[int, float]]) -> list[dict[str, Any]]:
                 "ci95": ci95(list(by_seed.values())),
                 "behind": fmean(gaps) if gaps else None,
                 "behind_ci95": interval,
-                "verdict": "first" if not rows else "worse" if interval and interval[0] > 0 else NO_DIFFERENCE,
+                "verdict": "first" if not rows else "worse" if side_of_zero(interval) > 0 else NO_DIFFERENCE,
             }
         )
     return rows
 
 
 def conclusion(ranking: Sequence[dict[str, Any]], metric: str) -> str:
+    """A row may have `hacks`: the kinds of reply with which its reward can be cheated."""
     if not ranking:
         return f"No cell gave a {metric}."
     first, *others = ranking
     lead = f"{first['variant']} has the highest {metric}, {with_margin(first['mean'], first['ci95'])}"
     close = [row["variant"] for row in others if row["verdict"] == NO_DIFFERENCE]
     if not others:
-        return f"{lead}, with nothing to compare it with."
-    if not close:
-        return f"{lead}, clearly above every other variant."
-    return (
-        f"{lead}, with {NO_DIFFERENCE} from {'any other variant' if len(close) == len(others) else '; '.join(close)}."
-    )
+        standing = "with nothing to compare it with"
+    elif not close:
+        standing = "clearly above every other variant"
+    else:
+        standing = f"with {NO_DIFFERENCE} from {'any other variant' if len(close) == len(others) else '; '.join(close)}"
+    return f"{lead}, {standing}.{_hacks(first, others)}"
+
+
+def _hacks(first: dict[str, Any], others: Sequence[dict[str, Any]]) -> str:
+    if not (hacks := first.get("hacks")):
+        return ""
+    sound = next((row["variant"] for row in others if row.get("hacks") == []), None)
+    instead = f" The best variant with none is {sound}." if sound else ""
+    return f" But its reward has {len(hacks)} hack{'s' * (len(hacks) > 1)}, such as: {hacks[0]}.{instead}"

@@ -9,25 +9,52 @@ def sweep_section(result: Data) -> Section:
     failures = [f"Failed: {cell['variant']}, seed {cell['seed']}: {cell['error']}" for cell in result["failed"]]
     summary = f"{result['name']}: {result['conclusion']}" + (f" Failed cells: {len(failures)}." if failures else "")
     bars = {row["variant"]: (row["mean"], row["ci95"]) for row in result["ranking"]}
-    charts = [bar_chart(result["metric"].title(), "The mean over seeds, with its 95% interval.", bars)] if bars else []
-    return Section(f"Sweep {result['name']}", [summary], failures, [sweep_table(result)], charts)
+    baselines = {f"baseline: {name}": (score, None) for name, score in _baselines(result).items()}
+    caption = "The mean over seeds, with its 95% interval."
+    charts = [bar_chart(result["metric"].title(), caption, bars | baselines)] if bars else []
+    return Section(
+        f"Sweep {result['name']}", [summary], [*failures, *hack_lines(result)], [sweep_table(result)], charts
+    )
 
 
 def sweep_table(result: Data) -> Table:
-    return ranking_table(f"{result['name']}: {result['rung']} sweep", result)
+    table = ranking_table(f"{result['name']}: {result['rung']} sweep", result)
+    scores = ", ".join(f"{name} {with_margin(score)}" for name, score in _baselines(result).items())
+    return Table(table.title, table.columns, table.rows, f"{table.note} Baselines: {scores}." if scores else table.note)
+
+
+def hack_lines(result: Data) -> list[str]:
+    """Variants with the same hacks share a line."""
+    variants: dict[str, list[str]] = {}
+    for row in result["ranking"]:
+        if row.get("hacks"):
+            variants.setdefault("; ".join(row["hacks"]), []).append(row["variant"])
+    return [
+        f"Hacks in {' and '.join(names)}: {hacks}. `rewardlab audit` shows each." for hacks, names in variants.items()
+    ]
 
 
 def ranking_table(title: str, result: Data) -> Table:
+    audited = any("hacks" in row for row in result["ranking"])
     rows = [
         [
             row["variant"],
-            str(len(row["values"])),
             with_margin(row["mean"], row["ci95"]),
-            with_margin(row["behind"], row["behind_ci95"]),
+            *(["not checked" if row["hacks"] is None else str(len(row["hacks"]))] if audited else []),
             row["verdict"],
+            with_margin(row["behind"], row["behind_ci95"]),
+            str(len(row["values"])),
         ]
         for row in result["ranking"]
     ]
-    columns = ["variant", "seeds", result["metric"], "behind the first", "verdict"]
-    note = "Intervals are 95%. Differences are paired by seed, with no correction for the number of variants."
-    return Table(title, columns, rows, note)
+    columns = ["variant", result["metric"], *["hacks"] * audited, "verdict", "behind the first", "seeds"]
+    # A sweep that an earlier release stored has no `unfinished`, and was not corrected.
+    corrected = result["kind"] != "sweep" or "unfinished" in result
+    how = "and widened" if corrected else "with no correction"
+    return Table(
+        title, columns, rows, f"Intervals are 95%. Differences are paired by seed, {how} for the number of variants."
+    )
+
+
+def _baselines(result: Data) -> dict[str, float]:
+    return result.get("baselines", {}) if result["metric"] == "score" else {}

@@ -16,6 +16,7 @@ from rewardlab.scoring import Scores
 from rewardlab.scoring.groups import with_none
 
 FORMAT = 2
+_NEW_IN_2 = ("progress", "credit")
 
 _SCHEMA = f"""
 CREATE TABLE facts (name TEXT PRIMARY KEY, value TEXT NOT NULL);
@@ -105,6 +106,10 @@ class RunLog:
 
     def query(self, sql: str, *parameters: object) -> list[sqlite3.Row]:
         return self._db.execute(sql, parameters).fetchall()
+
+    def moves_at(self, step: int, columns: Sequence[str]) -> list[sqlite3.Row]:
+        chosen = (f"0.0 AS {name}" if self._format == 1 and name in _NEW_IN_2 else name for name in columns)
+        return self.query(f"SELECT {', '.join(chosen)} FROM moves WHERE step = ? ORDER BY id", step)
 
     def moves(self) -> Iterator[sqlite3.Row]:
         """Every move in order, read in pages so that a run in progress is never kept waiting."""

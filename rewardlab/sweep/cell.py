@@ -10,15 +10,26 @@ from rewardlab.audit import audit
 from rewardlab.errors import RewardlabError
 from rewardlab.evaluation import evaluate
 from rewardlab.files import write_json
-from rewardlab.recipe import load_recipe
+from rewardlab.recipe import Recipe, build, load_recipe
 from rewardlab.rehearse import rehearse
+from rewardlab.sweep.identity import fingerprint
+from rewardlab.terminal import warn
 from rewardlab.training import run
 
 FORMAT = 1
 
 
-def work(folder: Path, rung: str, games: int) -> dict[str, Any]:
+def work(folder: Path, rung: str, games: int, expected: str) -> dict[str, Any]:
     recipe = load_recipe(folder / "recipe.yaml")
+    _check_unchanged(recipe, expected)
+    figures = _measure(recipe, folder, rung, games)
+    if rung != "audit":
+        figures["hacks"] = _hacks(recipe)
+    _check_unchanged(recipe, expected)
+    return figures
+
+
+def _measure(recipe: Recipe, folder: Path, rung: str, games: int) -> dict[str, Any]:
     if rung == "audit":
         [result] = audit(recipe)
         return {"score": result["follower"]["mean_score"], "audit": result}
@@ -33,6 +44,24 @@ def work(folder: Path, rung: str, games: int) -> dict[str, Any]:
     return {"score": score, "gain": summary["after"]["gain"], "run": summary, "eval": played}
 
 
+def _hacks(recipe: Recipe) -> list[dict[str, Any]] | None:
+    """From an audit with the fewest games. A reward that fails on its odd replies does not cost the cell its score."""
+    brief = recipe.audit.model_copy(update={"games": 2, "baseline_moves": 1})
+    try:
+        return audit(recipe.model_copy(update={"audit": brief}))[0].hacks
+    except RewardlabError as error:
+        warn(f"hacks were not checked: {error}")
+        return None
+
+
+def _check_unchanged(recipe: Recipe, expected: str) -> None:
+    if fingerprint(build(recipe)) != expected:
+        raise RewardlabError(
+            "a plugin or a file of the recipe is not as it was when the sweep began, or is another on this machine. "
+            "Run the sweep again, so that every cell has one version."
+        )
+
+
 def _exit_with_the_sweep() -> None:
     """The sweep holds our standard input open. If it is killed, we must not keep our run locked."""
     os.read(sys.stdin.fileno(), 1)
@@ -41,8 +70,8 @@ def _exit_with_the_sweep() -> None:
 
 if __name__ == "__main__":
     Thread(target=_exit_with_the_sweep, daemon=True).start()
-    folder = Path(sys.argv[1])
+    folder, rung, games, expected = sys.argv[1:]
     try:
-        write_json(folder / "result.json", {"format": FORMAT} | work(folder, sys.argv[2], int(sys.argv[3])))
+        write_json(Path(folder, "result.json"), {"format": FORMAT} | work(Path(folder), rung, int(games), expected))
     except RewardlabError as error:
         sys.exit(" ".join(str(error).split()))

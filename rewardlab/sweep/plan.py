@@ -3,7 +3,6 @@
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass
-from hashlib import sha256
 from itertools import product
 from math import prod
 from pathlib import Path
@@ -13,25 +12,17 @@ from pydantic import Field
 
 from rewardlab.api.faults import at
 from rewardlab.errors import UserError
-from rewardlab.recipe import Recipe, build
-from rewardlab.recipe.layers import flattened, merged, parse_override
+from rewardlab.recipe import BaseLab, Recipe, build
+from rewardlab.recipe.layers import merged, parse_override
 from rewardlab.recipe.loading import SHIPPED, locate, overridden, read_layers
-from rewardlab.recipe.paths import with_files
 from rewardlab.recipe.schema import Count, Rate, Section, Whole
 from rewardlab.recipe.validation import validated
 from rewardlab.recipe.yaml_text import read_yaml
-from rewardlab.registry import files_beside
+from rewardlab.sweep.identity import digest, fingerprint
+from rewardlab.sweep.unused_keys import check_used
 from rewardlab.training import validate
 
 MAX_CELLS = 1000
-# Stored sweeps may lack these keys. At their defaults they stay out of a cell's name, so that its result is kept.
-_LATER_KEYS = {
-    "prompt": ["chat_template"],
-    "credit": ["horizon", "discount", "rollouts"],
-    "model": ["layers", "tower_by_cell", "standardise"],
-    "train": ["legal_only"],
-    "eval": ["games", "greedy", "illegal"],
-}
 
 
 class Sweep(Section):
@@ -51,6 +42,16 @@ class Sweep(Section):
     """On the `run` rung with the metric `score`, the full games that each model plays."""
     memory_gb: Rate | None = None
     """The memory of one cell, which limits how many run at once. By default 6 for `run`, and else 1."""
+    engine: Literal["local", "ray"] = "local"
+    """Where cells run: on this machine, or on the Ray cluster that `RAY_ADDRESS` names, or else on a new one here."""
+
+    @property
+    def games_played(self) -> int:
+        return self.games if (self.rung, self.metric) == ("run", "score") else 0
+
+    @property
+    def memory_bytes(self) -> int:
+        return int((self.memory_gb or (6 if self.rung == "run" else 1)) * 2**30)
 
 
 @dataclass(frozen=True)
@@ -58,7 +59,9 @@ class Cell:
     variant: str
     settings: dict[str, Any]
     recipe: Recipe
+    fingerprint: str  # Of the recipe's files and code as the sweep found them. The cell checks that it has the same.
     key: str  # Changes with anything that could change the result, so no stale result is ever reused.
+    trains: bool  # With torch, and so on a GPU if there is one.
 
 
 def load_sweep(source: str | Path, overrides: Sequence[str]) -> tuple[str, Sweep, list[Cell]]:
@@ -67,7 +70,7 @@ def load_sweep(source: str | Path, overrides: Sequence[str]) -> tuple[str, Sweep
     data, shared = read_yaml(path), []
     if not isinstance(data.get("grid"), dict):
         raise UserError(f"{source}: grid: is required, as lists of values by key, such as data.train: [800, 2000].")
-    data["grid"] = flattened(data["grid"])
+    data["grid"] = _by_dotted_key(data["grid"])
     for override in overrides:
         layer = parse_override(override)
         if layer.keys() <= Sweep.model_fields.keys() - {"grid", "overrides"}:
@@ -99,41 +102,41 @@ def _cells(sweep: Sweep, folder: Path, shared: Sequence[str]) -> list[Cell]:
             _shown(value) if key == "recipe" else f"{key}={_shown(value)}" for key, value in settings.items()
         )
         with at(variant):
-            recipe, versions = _variant(sweep, settings, folder, shared)
+            lab = _variant(sweep, settings, folder, shared)
+        recipe, inputs = lab.recipe, fingerprint(lab)
+        trains = sweep.rung == "run" or (sweep.rung == "rehearse" and recipe.rehearse.learner.use != "table")
         for seed in seeds:
             seeded = recipe.model_copy(update={"seed": validated(Recipe, recipe.to_data() | {"seed": seed}).seed})
-            games = sweep.games if (sweep.rung, sweep.metric) == ("run", "score") else None
-            identity = json.dumps([sweep.rung, games, _identity(seeded), versions])
-            cells.append(Cell(variant, settings, seeded, sha256(identity.encode()).hexdigest()[:16]))
-    if (sweep.rung, sweep.metric) == ("run", "score") and len({cell.recipe.eval.illegal for cell in cells}) > 1:
+            key = digest([sweep.rung, sweep.games_played, seeded.seed, inputs])
+            cells.append(Cell(variant, settings, seeded, inputs, key, trains))
+    for key, values in sweep.grid.items():
+        varied = [name for value in values for name in _by_dotted_key({key: value})] if len(values) > 1 else []
+        check_used(varied, sweep.rung, [cell.recipe for cell in cells])
+    if sweep.games_played and len({cell.recipe.eval.illegal for cell in cells}) > 1:
         raise UserError("grid: the variants differ in eval.illegal, and scores under two rules cannot be ranked.")
     return cells
 
 
-def _variant(sweep: Sweep, settings: dict[str, Any], folder: Path, shared: Sequence[str]) -> tuple[Recipe, list[str]]:
+def _variant(sweep: Sweep, settings: dict[str, Any], folder: Path, shared: Sequence[str]) -> BaseLab:
     source = settings.get("recipe", sweep.recipe)
     if source is None:
         raise UserError("recipe: name one, here or in the grid.")
-    pairs = (flattened(sweep.overrides) | settings).items()
+    pairs = (_by_dotted_key(sweep.overrides) | settings).items()
     own = [f"{key}={json.dumps(value, default=str)}" for key, value in pairs if key != "recipe"]
     data = overridden(read_layers(locate(str(source), folder)), own, folder)
     lab = build(validated(Recipe, overridden(data, [*shared, "rehearse.seeds=1"], Path())))
     if sweep.rung == "run":
         validate(lab.recipe)
-    return lab.recipe, [plugin.version for plugin in lab.plugins]
+    return lab
 
 
-def _identity(recipe: Recipe) -> dict[str, Any]:
-    data = with_files(recipe, _contents)
-    for section, keys in _LATER_KEYS.items():
-        for key in keys:
-            if data[section][key] == getattr(Recipe.model_fields[section].default, key):
-                del data[section][key]
-    return {key: value for key, value in data.items() if value != {} or key not in _LATER_KEYS}
-
-
-def _contents(path: str) -> str:
-    return sha256(b"".join(file.read_bytes() for file in [Path(path), *files_beside(Path(path))])).hexdigest()
+def _by_dotted_key(layer: dict[str, Any], prefix: str = "") -> dict[str, Any]:
+    """An empty mapping stays, as a value: `rewards.survival: {}` adds that term."""
+    flat: dict[str, Any] = {}
+    for key, value in layer.items():
+        name = f"{prefix}{key}"
+        flat |= _by_dotted_key(value, f"{name}.") if isinstance(value, dict) and value else {name: value}
+    return flat
 
 
 def _shown(value: Any) -> str:

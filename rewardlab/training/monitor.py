@@ -1,62 +1,56 @@
-"""Watch the latest groups, and warn when they stop teaching."""
+"""A run's moves as they are made: the progress bar's status, and the diagnosis's warnings."""
 
-from collections import Counter, deque
+from collections import Counter
 from collections.abc import Sequence
-from itertools import groupby
-from operator import itemgetter
+from functools import cached_property
+from itertools import takewhile
+from statistics import fmean
 from typing import Any
 
-import numpy as np
+from rewardlab.diagnosis.batch import Batch
+from rewardlab.diagnosis.logs.own import COLUMNS, OwnLog, batch_of
+from rewardlab.diagnosis.steps import summarise
+from rewardlab.diagnosis.watcher import Watcher
+from rewardlab.runlog import RunFolder
 
-from rewardlab.scoring import flat
-from rewardlab.scoring.advantages import mean_total
-from rewardlab.terminal import warn
-
-WINDOW_GROUPS, LEAST_GROUPS = 128, 8
-ALARM = 0.9
+RECENT_GROUPS = 128
 
 
 class Monitor:
-    def __init__(self) -> None:
-        self._groups: deque[list[dict[str, Any]]] = deque(maxlen=WINDOW_GROUPS)
-        self.warnings: dict[str, str] = {}
+    """Only the main process gets any moves, and only it reads the folder."""
 
-    def add(self, rows: Sequence[dict[str, Any]]) -> None:
-        self._groups.extend(list(group) for _, group in groupby(rows, itemgetter("group_id")))
-        if len(self._groups) == WINDOW_GROUPS:
-            self.check()
+    def __init__(self, folder: RunFolder) -> None:
+        self._folder = folder
+        self._previous: Batch | None = None
+        self.watcher: Watcher | None = None
 
-    def status(self) -> str:
-        if not self._groups:
-            return ""
-        mix = " ".join(f"{action or 'none'} {share:.0%}" for action, share in self._mix()[:4])
-        return f"reward {mean_total(self._totals()):.2f} | {mix} | flat {flat(self._totals()).mean():.0%}"
+    @property
+    def warnings(self) -> dict[Any, str]:
+        return self.watcher.warnings if self.watcher else {}
+
+    def add(self, moves: Sequence[dict[str, Any]]) -> None:
+        if self.watcher is None:
+            train = self._log.recipe["train"]
+            self.watcher = Watcher(self._log.setting, train["steps"], train.get("stop_on", ()))
+            self.watcher.rows += takewhile(lambda row: row.step < moves[0]["step"], self._log.rows())  # If resumed.
+        batch = batch_of({name: [move[name] for move in moves] for name in COLUMNS}, self._log.recipe)
+        self.watcher.add([summarise(batch, self._previous)])
+        self._previous = batch
 
     def check(self) -> None:
-        if len(self._groups) < LEAST_GROUPS:
-            return
-        action, share = self._mix()[0]
-        if action is not None and share >= ALARM:
-            self._warn(
-                "action",
-                f"{share:.0%} of recent replies are {action}. Lower train.learning_rate, or raise train.entropy_coef.",
-            )
-        if (share := flat(self._totals()).mean()) >= ALARM:
-            way_out = (
-                "Try data.drop_flat, or `rewardlab audit`."
-                if action
-                else "No reply names an action: try train.warmup.steps."
-            )
-            self._warn("flat", f"{share:.0%} of recent groups are flat, so GRPO learns nothing from them. {way_out}")
+        if self.watcher:
+            self.watcher.look()
 
-    def _warn(self, kind: str, text: str) -> None:
-        if kind not in self.warnings:
-            self.warnings[kind] = f"at step {self._groups[-1][0]['step']}, {text}"
-            warn(self.warnings[kind])
+    def status(self) -> str:
+        if not self.watcher:
+            return ""
+        recent = self.watcher.rows[-max(1, RECENT_GROUPS // self.watcher.rows[-1].groups) :]
+        answers: Counter[str] = Counter()
+        for row in recent:
+            answers.update(row.answers)
+        mix = " ".join(f"{answer[:12]} {total / len(recent):.0%}" for answer, total in answers.most_common(4))
+        return f"reward {fmean(row.reward for row in recent):.2f} | {mix} | flat {fmean(r.flat for r in recent):.0%}"
 
-    def _totals(self) -> Any:
-        return np.array([[row["total"] for row in group] for group in self._groups], np.float64)
-
-    def _mix(self) -> list[tuple[str | None, float]]:
-        counts = Counter(row["action"] for group in self._groups for row in group)
-        return [(action, count / counts.total()) for action, count in counts.most_common()]
+    @cached_property
+    def _log(self) -> OwnLog:
+        return OwnLog(self._folder)

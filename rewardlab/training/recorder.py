@@ -13,7 +13,7 @@ class Recorder:
     """Quick steps share a transaction, since each waits for the disk. A checkpoint needs a `flush` first."""
 
     def __init__(self, folder: RunFolder) -> None:
-        self.monitor = Monitor()
+        self.monitor = Monitor(folder)
         self._folder, self._rows, self._written = folder, list[dict[str, Any]](), time.monotonic()
 
     def add(self, rows: list[dict[str, Any]]) -> None:

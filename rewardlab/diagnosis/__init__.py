@@ -1,0 +1,5 @@
+"""Why a GRPO run, ours or another trainer's, went as it did."""
+
+from rewardlab.diagnosis.runner import diagnose
+
+__all__ = ["diagnose"]

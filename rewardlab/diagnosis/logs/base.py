@@ -1,0 +1,68 @@
+"""What all logs have in common."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import TypeVar
+
+from rewardlab.diagnosis.batch import Batch
+from rewardlab.diagnosis.history import Setting
+from rewardlab.diagnosis.steps import Step, summarise
+
+Item = TypeVar("Item")
+
+
+class Log(ABC):
+    """`steps` are those whose replies were logged. One batch is in memory at a time."""
+
+    setting: Setting
+    steps: list[int]
+
+    def __init__(self) -> None:
+        self._notes: dict[str, None] = {}
+        self._skipped: dict[Path, str] = {}
+
+    @abstractmethod
+    def batch(self, step: int) -> Batch | None:
+        """None if its file cannot be read, which `notes` then says."""
+
+    def batches(self) -> Iterator[Batch]:
+        """TRL logs a batch again at each step that trains on it. It counts once."""
+        last = None
+        for batch in filter(None, map(self.batch, self.steps)):
+            if not (last and repeats(batch, last)):
+                yield batch
+            last = batch
+
+    def rows(self) -> Iterator[Step]:
+        previous = None
+        for batch in self.batches():
+            yield summarise(batch, previous)
+            previous = batch
+
+    @property
+    def notes(self) -> list[str]:
+        """What was guessed, left out or cannot be told, in all that has been read."""
+        return [*self.skipped, *self._notes]
+
+    @property
+    def skipped(self) -> list[str]:
+        each = [f"Skipped {path.name}, which is half written or damaged: {why}" for path, why in self._skipped.items()]
+        return each if len(each) <= 4 else [*each[:3], f"Skipped {len(each) - 3} more such files."]
+
+    def note(self, text: str) -> None:
+        self._notes[text] = None
+
+    def skip(self, path: Path, why: str) -> None:
+        self._skipped[path] = f"{why[:120].rstrip('.')}."
+
+
+def repeats(batch: Batch, last: Batch) -> bool:
+    """A model that has collapsed does write the same batch again, but then that holds few distinct replies."""
+    same = batch.replies == last.replies and batch.prompts == last.prompts
+    return same and batch.totals.tobytes() == last.totals.tobytes() and len(set(batch.replies)) > len(batch.starts)
+
+
+def spread(items: Sequence[Item], count: int) -> Sequence[Item]:
+    """Up to `count` of the items, from first to last."""
+    return items[:: -(-len(items) // count) or 1]

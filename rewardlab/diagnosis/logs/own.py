@@ -1,0 +1,90 @@
+"""Our own run folder."""
+
+import json
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from rewardlab.diagnosis.batch import Batch, stretch_starts
+from rewardlab.diagnosis.history import Setting
+from rewardlab.diagnosis.logs.base import Log
+from rewardlab.recipe.yaml_text import read_yaml
+from rewardlab.runlog import RunFolder, RunLog
+
+# What a batch is made from. The log of a run in progress gets the same rows.
+COLUMNS = (
+    *("step", "group_id", "state", "progress", "completion", "tokens"),
+    *("action", "error", "game_over", "rewards", "total", "advantage"),
+)
+
+
+class OwnLog(Log):
+    """It loads no plugin, so any run opens. Each step is a query of its own, so a run in progress can write."""
+
+    def __init__(self, folder: RunFolder) -> None:
+        super().__init__()
+        self.folder, self.recipe = folder, read_yaml(folder.recipe_file)
+        with RunLog(folder.log_file) as log:
+            self.steps = [row[0] for row in log.query("SELECT DISTINCT step FROM moves ORDER BY step")]
+        self.setting = _setting(self.recipe)
+
+    @classmethod
+    def at(cls, path: Path) -> "OwnLog | None":
+        folder = RunFolder(path.parent if path.name == "run.sqlite" else path)
+        return cls(folder) if folder.started else None
+
+    def batch(self, step: int) -> Batch | None:
+        with RunLog(self.folder.log_file) as log:
+            moves = log.moves_at(step, COLUMNS)
+        return batch_of(dict(zip(COLUMNS, zip(*moves, strict=True), strict=True)), self.recipe) if moves else None
+
+
+def _setting(recipe: Mapping[str, Any]) -> Setting:
+    return Setting(
+        "rewardlab",
+        "tokens",
+        rate="train.learning_rate",
+        group="train.num_generations",
+        limit="train.max_completion_length",
+        entropy="train.entropy_coef",
+        drawn_actions=recipe.get("train", {}).get("response") == "choice",
+        own_play=recipe.get("data", {}).get("source") == "own_play",
+    )
+
+
+def batch_of(moves: Mapping[str, Sequence[Any]], recipe: Mapping[str, Any]) -> Batch:
+    """`moves` holds one step's `COLUMNS`."""
+    starts, train = stretch_starts(moves["group_id"]), recipe["train"]
+    distinct = {text: row for row, text in enumerate(dict.fromkeys(moves["rewards"]))}
+    paid = json.loads(f"[{','.join(distinct)}]")
+    raw = np.array([list(each.values()) for each in paid], np.float64)[[distinct[text] for text in moves["rewards"]]]
+    states, tokens = [moves["state"][row] for row in starts], np.array(moves["tokens"], np.float64)
+    errors = np.array(moves["error"], object)
+    limit = train["max_completion_length"] if train["response"] == "think" else np.inf
+    alive = (~errors.astype(bool) & ~np.array(moves["game_over"], bool)).tolist()
+    return Batch(
+        step=moves["step"][0],
+        starts=starts,
+        prompts=states,
+        subjects=states,
+        replies=moves["completion"],
+        answers=moves["action"],
+        lengths=tokens,
+        terms=dict(zip(paid[0], raw.T, strict=True)),
+        weights={label: _weight(recipe["rewards"].get(label, {}), moves["progress"][0]) for label in paid[0]},
+        totals=np.array(moves["total"], np.float64),
+        advantages=np.array(moves["advantage"], np.float64),
+        cut=(tokens >= limit) & (errors == "no action"),
+        columns={
+            "state": moves["state"],
+            "error": moves["error"],
+            **({} if recipe.get("task") else {"survived": alive}),
+        },
+    )
+
+
+def _weight(term: Mapping[str, Any], progress: float) -> float:
+    weight = term.get("weight", 1.0)
+    return float(weight["start"] + progress * (weight["end"] - weight["start"]) if isinstance(weight, dict) else weight)

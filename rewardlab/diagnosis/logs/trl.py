@@ -1,0 +1,210 @@
+"""TRL's `output_dir`: its files of completions, its means by step, or both."""
+
+import json
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from math import gcd, isnan
+from pathlib import Path
+
+import numpy as np
+
+from rewardlab.diagnosis.batch import Batch, Indices, stretch_starts
+from rewardlab.diagnosis.history import Setting
+from rewardlab.diagnosis.logs import trl_state
+from rewardlab.diagnosis.logs.base import Log, spread
+from rewardlab.diagnosis.logs.trl_tables import IMAGE, UNREADABLE, Completions, read_completions
+from rewardlab.diagnosis.steps import Step
+from rewardlab.diagnosis.texts import answer_of, look_cut, marks_answers
+from rewardlab.diagnosis.weights import Weights, from_advantages
+from rewardlab.scoring import totals
+from rewardlab.scoring.advantages import Floats
+
+SETTING = Setting(
+    "TRL",
+    "characters",
+    rate="learning_rate",
+    group="num_generations",
+    limit="max_completion_length",
+    entropy="beta",
+)
+STATE = "trainer_state.json"
+_SAMPLE_FILES, _SAMPLE_REPLIES = 64, 8192  # From which the size of a group and the weights are inferred.
+_LEAST_BLOCKS = 6
+
+
+class TrlLog(Log):
+    def __init__(self, files: Mapping[int, Path], states: Sequence[Path]) -> None:
+        super().__init__()
+        history = self._log_history(states)
+        self._entries, self._marked = trl_state.training_entries(history), False
+        self._files = self._without_evaluations(files, trl_state.evaluated_steps(history))
+        self._labels = trl_state.labels_of(next(iter(self._entries.values()), {}))
+        sample = self._sample()
+        self.steps = sorted(self._files) if sample else []
+        self.setting = SETTING if sample else replace(SETTING, length_unit="tokens")
+        self._labels = list(sample[0].terms) if sample else self._labels
+        self._size = self._group_size(sample)
+        self._summed = trl_state.weights_of(list(self._entries.values()), self._labels)
+        self._weights = self._inferred_weights(sample)
+        if not sample and self._entries:
+            self.note(
+                "The log has means alone, so there are no replies to show, and `collapse` and `dominant_term` cannot "
+                "be judged. Set log_completions=True in GRPOConfig, and logging_steps=1 to keep every step."
+            )
+
+    @classmethod
+    def at(cls, path: Path) -> "TrlLog | None":
+        """`path` may also be the folder of completions, a checkpoint, or one file of either."""
+        if path.is_file():
+            files = {_number(path): path} if path.suffix == ".parquet" else {}
+            return cls(files, [] if files else [path]) if files or path.name == STATE else None
+        root = path.resolve().parent if path.resolve().name == "completions" else path
+        found = [*root.glob("completions/completions_*.parquet"), *root.glob("completions_*.parquet")]
+        states = [*root.glob(STATE), *sorted(root.glob(f"checkpoint-*/{STATE}"), key=lambda file: _number(file.parent))]
+        return cls({_number(file): file for file in found}, states) if found or states else None
+
+    def batch(self, step: int) -> Batch | None:
+        if not (table := self._read(step)):
+            return None
+        self._marked = self._marked or any(map(marks_answers, [table.prompts[0], *table.replies]))
+        weights = dict(zip(self._labels, self._weights.values, strict=True))
+        batch = batch_of(step, table, self._size, weights, marked=self._marked)
+        return replace(batch, weights=dict.fromkeys(table.terms) | self._weights.named(self._labels))
+
+    def rows(self) -> Iterator[Step]:
+        if not self.steps:
+            weights = self._weights.named(self._labels)
+            yield from (trl_state.step_of(entry, weights) for _, entry in sorted(self._entries.items()))
+            return
+        for row in super().rows():
+            if entry := self._entries.get(row.step):
+                row = with_means(row, trl_state.step_of(entry, {}), reward=self._summed is not None)
+            yield row
+        if not self._marked and not self._entries:
+            self.note(f"Cannot tell whether replies were cut: they mark no answer, and there is no {STATE} yet.")
+
+    def _read(self, step: int) -> Completions | None:
+        try:
+            return read_completions(self._files[step], self._labels)
+        except UNREADABLE as error:
+            self.skip(self._files[step], str(error))
+            return None
+
+    def _sample(self) -> list[Completions]:
+        first = next(filter(None, map(self._read, sorted(self._files))), None)
+        count = min(_SAMPLE_FILES, max(4, _SAMPLE_REPLIES // len(first.replies))) if first else 1
+        return list(filter(None, map(self._read, spread(sorted(self._files), count)))) or ([first] if first else [])
+
+    def _log_history(self, states: Sequence[Path]) -> list[trl_state.Entry]:
+        """The longest: that of the newest checkpoint that is whole, or of a state that was saved at the end."""
+        histories: list[list[trl_state.Entry]] = [[]]
+        for path in sorted(states, key=lambda path: -path.stat().st_size):
+            try:
+                history = json.loads(path.read_bytes())["log_history"]
+                if all(isinstance(entry["step"], int) for entry in history):
+                    histories.append(history)
+            except (OSError, ValueError, LookupError, TypeError) as error:
+                self.skip(path, str(error))
+            if len(histories) > 2:
+                break
+        return max(histories, key=len)
+
+    def _without_evaluations(self, files: Mapping[int, Path], evaluated: set[int]) -> dict[int, Path]:
+        if overwritten := evaluated & files.keys():
+            self.note(f"Left out {len(overwritten)} files of completions that TRL overwrote with an evaluation's.")
+        return {step: path for step, path in files.items() if step not in evaluated}
+
+    def _group_size(self, sample: Sequence[Completions]) -> int:
+        """TRL keeps a group's replies together. They share their prompt, and their advantages sum to 0."""
+        stretches = [gcd(*stretch_starts(table.prompts).tolist(), len(table.prompts)) for table in sample]
+        most = gcd(*(size for size in stretches if size > 1)) or 1
+        tables = [table for table, size in zip(sample, stretches, strict=True) if size % most == 0]
+        given = np.concatenate([table.advantages for table in tables] or [np.zeros(0)])
+        size = next((size for size in range(2, most + 1) if most % size == 0 and _cancel(given, size)), None)
+        if len({prompt for table in sample for prompt in table.prompts}) == 1 and len(given) > (size or most):
+            how = "the order of the rows and their advantages" if size else "nothing else, so a step counts as one"
+            self.note(f"Every prompt has the same text. Groups are told apart by {how}.")
+            if IMAGE not in sample[0].prompts[0] and not sample[0].extras:
+                self.note("Cannot tell whether the model was shown different things, so `collapse` is not judged.")
+        return size or most
+
+    def _inferred_weights(self, sample: Sequence[Completions]) -> Weights:
+        count, size = len(self._labels), self._size
+        whole = [table for table in sample if list(table.terms) == self._labels and len(table.replies) % size == 0]
+        batches = [
+            (np.stack(list(table.terms.values()), 1).reshape(-1, size, count), table.advantages.reshape(-1, size))
+            for table in whole
+        ]
+        if self._summed and self._summed.known.all():
+            return self._summed
+        ranked = from_advantages(batches) if size > 1 else None
+        if self._summed and ranked and not ranked.relative:
+            values = np.where(ranked.known, ranked.values, self._summed.values)
+            return Weights(values, ranked.known | self._summed.known)
+        found = self._summed or ranked or Weights(np.ones(count), np.zeros(count, np.bool_))
+        if found.relative and found.known.sum() > 1:
+            self.note("The advantages give only the ratios of the weights, so the largest is taken as 1.")
+        if count > 1 and not found.known.any():
+            self.note("Cannot infer the weights from this log. Totals take each as 1.")
+        return found
+
+
+def batch_of(step: int, table: Completions, size: int, weights: Mapping[str, float], *, marked: bool) -> Batch:
+    starts = _starts(table.prompts, size)
+    prompts, answers = [table.prompts[row] for row in starts], list(map(answer_of, table.replies))
+    lengths = np.fromiter(map(len, table.replies), np.float64)
+    # An extra column that is the same throughout each group may be what tells two prompts of one text apart.
+    keys = [column for column in table.extras.values() if _is_by_group(column, starts)]
+    subjects = [
+        (step, row) if IMAGE in prompt and not keys else (prompt, *(str(column[row]) for column in keys))
+        for row, prompt in zip(starts.tolist(), prompts, strict=True)
+    ]
+    raw = np.stack(list(table.terms.values()), 1)
+    return Batch(
+        step=step,
+        starts=starts,
+        prompts=prompts,
+        subjects=subjects,
+        replies=table.replies,
+        answers=answers,
+        lengths=lengths,
+        terms=table.terms,
+        weights={label: weights.get(label) for label in table.terms},
+        totals=totals(raw, np.array([weights.get(label, 1) for label in table.terms])),
+        advantages=table.advantages,
+        cut=look_cut(table.replies, answers, lengths) if marked else None,
+        columns=table.extras,
+    )
+
+
+def with_means(row: Step, means: Step, *, reward: bool) -> Step:
+    """A file holds only the last batch before its step, and TRL's mean `reward` covers them all.
+
+    TRL also counts the replies that reached the limit, which the text only suggests. One with its answer is no loss.
+    """
+    cut = row.cut if isnan(means.cut) else min(means.cut, row.unanswered)
+    return replace(row, cut=cut, reward=means.reward if reward else row.reward)
+
+
+def _starts(prompts: Sequence[str], size: int) -> Indices:
+    starts = stretch_starts(prompts)
+    return np.arange(0, len(prompts), size) if size > 1 and not (starts % size).any() else starts
+
+
+def _is_by_group(column: Sequence[object], starts: Indices) -> bool:
+    return bool(np.isin(stretch_starts(map(str, column)), starts).all())
+
+
+def _cancel(advantages: Floats, size: int) -> bool:
+    """Whether the advantages sum to 0 in each block of this size, and in enough that it is no accident."""
+    blocks = advantages.reshape(-1, size)
+    spans = np.ptp(blocks, axis=1)
+    # In float32 a flat group's advantages need not be 0, but they are all equal and small.
+    cancel = np.where(spans > 0, abs(blocks.mean(1)) <= 2e-3 * spans, abs(blocks[:, 0]) <= 0.02 * spans.max(initial=0))
+    return bool(cancel.all() and np.count_nonzero(spans) >= _LEAST_BLOCKS)
+
+
+def _number(path: Path) -> int:
+    digits = re.findall(r"\d+", path.stem)
+    return int(digits[-1]) if digits else 0

@@ -1,0 +1,77 @@
+"""Read a log, step by step, and say what it shows."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from rewardlab.diagnosis.detectors import Finding, detect
+from rewardlab.diagnosis.detectors.finding import figure
+from rewardlab.diagnosis.history import History
+from rewardlab.diagnosis.logs import Log, OwnLog, open_log
+from rewardlab.diagnosis.samples import sample
+from rewardlab.errors import UserError
+from rewardlab.results import Diagnosis
+from rewardlab.terminal import progress
+
+FORMAT = 1
+
+
+def diagnose(path: str | Path) -> Diagnosis:
+    """Diagnose our run folder, TRL's `output_dir` or verl's `rollout_data_dir`, finished or not."""
+    return diagnosis_of(open_log(Path(path)), Path(path))
+
+
+def diagnosis_of(log: Log, path: Path) -> Diagnosis:
+    rows = []
+    with progress("Reading steps", len(log.steps)) as advance:
+        for row in log.rows():
+            rows.append(row)
+            advance()
+    if not rows and not isinstance(log, OwnLog):
+        raise UserError(" ".join([f"{path}: it has no step of GRPO that can be read yet.", *log.notes[:1]]))
+    history = History(rows, log.setting)
+    findings, notes = detect(history)
+    shown = [rows[index].step for index in sorted({0, len(rows) // 2, len(rows) - 1})] if rows else []
+    return Diagnosis(
+        format=FORMAT,
+        kind="diagnosis",
+        name=path.resolve().name,
+        path=str(path),
+        trainer=log.setting.trainer,
+        replies=sum(row.replies for row in rows),
+        groups=sum(row.groups for row in rows),
+        group_size=history.group_size,
+        length_unit=log.setting.length_unit,
+        weights={label: history.weight(label) for label in history.labels},
+        conclusion=_conclusion(history, findings),
+        findings=[_to_data(finding, log) for finding in findings],
+        notes=[*notes, *log.notes],
+        steps=[row.to_data() for row in rows],
+        samples=[sample(batch) for step in shown if log.steps and (batch := log.batch(step))],
+    )
+
+
+def _to_data(finding: Finding, log: Log) -> dict[str, Any]:
+    batch = log.batch(finding.shown_at) if log.steps else None
+    return {
+        "kind": finding.kind,
+        "term": finding.term,
+        "step": finding.step,
+        "text": finding.text,
+        "seen": finding.seen,
+        "advice": finding.advice,
+        "evidence": finding.evidence,
+        "group": sample(batch, finding) if batch else None,
+    }
+
+
+def _conclusion(history: History, findings: Sequence[Finding]) -> str:
+    if not history.rows or not len(reward := history.series("reward")):
+        return "No reward has been logged yet."
+    found = ", ".join(
+        f"{each.kind}{f' in `{each.term}`' if each.term else ''} from step {each.step}" for each in findings
+    )
+    course = (
+        f"The reward went from {figure(reward.opening.mean)} to {figure(reward.ending.mean)} by step {reward.last}."
+    )
+    return f"Found {found}. {course}" if findings else f"No findings. {course}"

@@ -1,0 +1,123 @@
+"""A figure over the steps of a run: where it is high, whether it rises, and where it began to change."""
+
+from dataclasses import dataclass
+from math import inf, sqrt
+
+import numpy as np
+
+from rewardlab.diagnosis.batch import Indices
+from rewardlab.scoring.advantages import TIE, Floats
+
+CLEAR = 3.0  # Standard errors. Stretches are searched for, so the usual 2 would be too few.
+_RAMP_POINTS = 60
+
+
+@dataclass(frozen=True)
+class Series:
+    """`counts` is how many groups each value rests on."""
+
+    steps: Indices
+    values: Floats
+    counts: Floats
+
+    @classmethod
+    def known(cls, steps: Indices, values: Floats, counts: Floats) -> "Series":
+        kept = np.isfinite(values) & (counts > 0)
+        return cls(steps[kept], values[kept], counts[kept])
+
+    def __len__(self) -> int:
+        return len(self.steps)
+
+    def __getitem__(self, part: slice) -> "Series":
+        return Series(self.steps[part], self.values[part], self.counts[part])
+
+    @property
+    def first(self) -> int:
+        return int(self.steps[0])
+
+    @property
+    def last(self) -> int:
+        return int(self.steps[-1])
+
+    @property
+    def mean(self) -> float:
+        return float(self.values @ self.counts / self.counts.sum()) if len(self) else np.nan
+
+    @property
+    def error(self) -> float:
+        """The standard error of the mean, from step to step."""
+        return float(self.values.std(ddof=1)) / sqrt(len(self)) if len(self) > 1 else inf
+
+    @property
+    def opening(self) -> "Series":
+        return self[: self._tenth]
+
+    @property
+    def ending(self) -> "Series":
+        return self[-self._tenth :]
+
+    @property
+    def _tenth(self) -> int:
+        return max(2, len(self) // 10)
+
+    def between(self, first: float, last: float = inf) -> "Series":
+        return self[int(np.searchsorted(self.steps, first)) : int(np.searchsorted(self.steps, last, "right"))]
+
+    def above(self, level: float, variance: float | None = None) -> "Series | None":
+        """The stretch in which it is clearly above `level`, if that lasts to the end or is long.
+
+        `variance` is that of one group's value, by default a share's.
+        """
+        if not len(self):
+            return None
+        excess = np.concatenate([[0], np.cumsum((self.values - level) * self.counts)])
+        peak = int(np.argmax(excess - np.minimum.accumulate(excess)))
+        for end, least in ((len(self), len(self) / 20), (peak, len(self) / 3)):
+            stretch = self[int(np.argmin(excess[: max(1, end)])) : end]
+            if len(stretch) >= max(2, least):
+                error = max(sqrt((variance or level * (1 - level)) / stretch.counts.sum()), stretch.error)
+                if stretch.mean - CLEAR * error > level:
+                    return stretch
+        return None
+
+    def onset(self, stretch: "Series", level: float) -> int:
+        """Where the climb to a stretch above `level` began. It is the first step if there was no lower start."""
+        until = self.between(0, stretch.last)
+        if stretch.first == self.first:
+            return self.first
+        start = until.turn()
+        climbed = self.between(0, start - 1)
+        return start if start <= stretch.first and not climbed.mean > level else stretch.first
+
+    def turn(self) -> int:
+        """The first step of the ramp from one level to another that fits best. A jump is a ramp of one step."""
+        parts = np.linspace(0, len(self), min(len(self), _RAMP_POINTS), endpoint=False).astype(np.intp)
+        counts = np.add.reduceat(self.counts, parts)
+        values, at = np.add.reduceat(self.values * self.counts, parts) / counts, np.arange(len(parts))
+        feet, tops = np.triu_indices(len(parts), 1)
+        if not len(feet):
+            return self.first
+        ramps = np.clip((at - feet[:, None]) / (tops - feet)[:, None], 0, 1)
+        ramps -= (ramps @ counts / counts.sum())[:, None]
+        foot = feet[np.argmax((ramps @ (values * counts)) ** 2 / (ramps**2 @ counts))]
+        return int(self.steps[parts[foot + 1]])
+
+    def rise(self) -> tuple[float, float]:
+        """The fitted change from the first step to the last, and its standard error.
+
+        Learning can be steady, or come early and level off. Of a line and a logarithm, the better fit is taken.
+        """
+        if len(self) < 4:
+            return 0.0, inf
+        elapsed, fits = (self.steps - self.first) / (self.last - self.first or 1), []
+        for shape in (elapsed, np.log1p(50 * elapsed) / np.log1p(50)):
+            x, y = shape - shape.mean(), self.values - self.values.mean()
+            change = x @ y / (x @ x or 1)
+            residual = ((y - change * x) ** 2).sum() / (len(self) - 2)
+            fits.append((residual, float(change), max(sqrt(residual / (x @ x or 1)), TIE * (1 + abs(self.mean)))))
+        return min(fits)[1:]
+
+    def direction(self, clear: float = CLEAR) -> int:
+        """1 or -1 if it rises or falls by `clear` standard errors, and else 0."""
+        change, error = self.rise()
+        return int(np.sign(change)) if abs(change) > clear * error else 0

@@ -1,0 +1,83 @@
+"""Replies with their states, from wherever they were kept."""
+
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from rewardlab.api.faults import at
+from rewardlab.boards.samples import board_seed, decoded, read_states, state_text
+from rewardlab.diagnosis.logs import Log, OwnLog, find_log, open_log
+from rewardlab.errors import UserError
+from rewardlab.recipe import BaseLab
+from rewardlab.rescoring.states import StateFinder
+from rewardlab.runlog import RunLog
+from rewardlab.terminal import warn
+
+
+class Line(NamedTuple):
+    """From a log, `logged_at` is the step and the group, and `logged` is what ranked the reply there."""
+
+    place: str
+    state: Any
+    seed: int
+    reply: str
+    progress: float = 0.0
+    logged_at: tuple[int, int] | None = None
+    logged: float | None = None
+    foreign: bool = False
+
+
+def read_lines(lab: BaseLab, path: Path) -> Iterator[Line]:
+    log = open_log(path) if path.is_dir() else find_log(path) if path.is_file() else None
+    if log is None:
+        return _from_file(lab, path)
+    return _from_run(lab, log) if isinstance(log, OwnLog) else _from_trainer(lab, log, path)
+
+
+def _from_file(lab: BaseLab, path: Path) -> Iterator[Line]:
+    place = None
+    for place, state, row in read_states(lab.game, path):
+        if not isinstance(row.get("completion"), str):
+            raise UserError(f'{place}: "completion" must be the reply, as a string.')
+        seed = row.get("seed")
+        if seed is None:
+            with at(place):
+                seed = board_seed(lab, state_text(lab.game, state))
+        elif type(seed) is not int or not 0 <= seed < 2**63:
+            raise UserError(f'{place}: "seed" must be a whole number from 0 to 2^63 - 1.')
+        yield Line(place, state, seed, row["completion"])
+    if place is None:
+        raise UserError(f"{path}: the file is empty.")
+
+
+def _from_run(lab: BaseLab, run: OwnLog) -> Iterator[Line]:
+    with RunLog(run.folder.log_file) as log:
+        for move in log.moves():
+            place = f"{run.folder.path}: move {move['id']}"
+            state, logged_at = decoded(lab.game, json.loads(move["state"]), place), (move["step"], move["group_id"])
+            own = None if move["total"] is None else move["total"] - move["credit"]  # No later moves are played here.
+            yield Line(place, state, move["seed"], move["completion"], move["progress"], logged_at, own)
+
+
+def _from_trainer(lab: BaseLab, log: Log, path: Path) -> Iterator[Line]:
+    finder, found, missed = StateFinder(lab), 0, 0
+    for batch in log.batches():
+        for group, prompt in enumerate(batch.prompts):
+            rows, place = batch.rows(group), f"{path}: step {batch.step}, group {group}"
+            columns = {name: values[rows.start] for name, values in batch.columns.items()}
+            if not (board := finder.find(prompt, columns, place)):
+                missed += 1
+                continue
+            found += 1
+            for reply, logged in zip(batch.replies[rows], batch.preference[rows].tolist(), strict=True):
+                yield Line(place, *board, reply, logged_at=(batch.step, group), logged=logged, foreign=True)
+    if not found:
+        cause = "names none of this recipe's states or problems" if missed else "holds no replies that can be read"
+        raise UserError(
+            f"{path}: this log of {log.setting.trainer} {cause}, so there is nothing to score. It needs a column "
+            "ground_truth, as `rewardlab dataset` writes it, or for a task the answers or the task's own prompts. "
+            f"`rewardlab diagnose {path}` needs none of these."
+        )
+    for text in [*log.skipped, *[f"Left out {missed:,} groups whose prompts the recipe does not have."] * bool(missed)]:
+        warn(text)

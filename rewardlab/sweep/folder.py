@@ -1,0 +1,77 @@
+"""Where a sweep keeps its cells and results, and who may write there."""
+
+import json
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from rewardlab.errors import UserError
+from rewardlab.files import check_format, make_folder, read_json, write_json, write_text
+from rewardlab.recipe.yaml_text import dump_yaml
+from rewardlab.sweep.plan import Cell
+from rewardlab.sweep.spreadsheet import as_csv
+
+FORMAT = 1
+
+
+@dataclass(frozen=True)
+class SweepFolder:
+    path: Path
+
+    @property
+    def cells(self) -> Path:
+        return self.path / "cells"
+
+    @property
+    def features(self) -> Path:
+        return self.path / "features"
+
+    @contextmanager
+    def claimed(self) -> Iterator[None]:
+        make_folder(self.path)
+        if not self._is_ours():
+            raise UserError(f"{self.path}: the folder is not empty, and nothing is overwritten. Choose another.")
+        lock = FileLock(self.path / ".lock")
+        try:
+            lock.acquire(blocking=False)
+        except Timeout:
+            raise UserError(f"{self.path}: another process is running in this folder.") from None
+        try:
+            make_folder(self.cells)
+            yield
+        finally:
+            lock.release()
+
+    def begin(self, cell: Cell) -> Path:
+        make_folder(place := self.cells / cell.key)
+        write_text(place / "recipe.yaml", dump_yaml(cell.recipe.to_data()))
+        return place
+
+    def figures(self, cell: Cell) -> dict[str, Any] | None:
+        """What the cell found, once it has finished."""
+        path = self.cells / cell.key / "result.json"
+        return read_json(path, FORMAT) if path.exists() else None
+
+    def write(self, result: dict[str, Any]) -> None:
+        hacks = {row["variant"]: len(row["hacks"]) for row in result["ranking"] if row["hacks"] is not None}
+        write_json(self.path / "results.json", result)
+        rows = [cell | {"hacks": hacks.get(cell["variant"])} for cell in result["cells"]]
+        write_text(self.path / "results.csv", as_csv(rows))
+
+    def _is_ours(self) -> bool:
+        """It has a sweep's results, or nothing but what a sweep makes before it first writes them."""
+        try:
+            result = json.loads((self.path / "results.json").read_bytes())
+            if result["kind"] == "sweep":
+                check_format(self.path / "results.json", result["format"], FORMAT)
+                return True
+        except (OSError, ValueError, LookupError, TypeError):
+            pass
+        names = {path.name for path in self.path.iterdir()} - {".results.json.draft"}
+        keys = [re.fullmatch("[0-9a-f]{16}", path.name) for path in self.cells.glob("*")]
+        return names <= {".lock", "cells", "features"} and all(keys) and ("features" not in names or bool(keys))

@@ -1,0 +1,50 @@
+"""What decides a cell's result, so that no stale one is reused and no two versions are mixed."""
+
+import json
+from hashlib import sha256
+from importlib.metadata import entry_points
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+from rewardlab.recipe import BaseLab, Recipe
+from rewardlab.recipe.paths import with_files
+from rewardlab.registry import files_beside
+
+
+def digest(data: Any) -> str:
+    return sha256(json.dumps(data).encode()).hexdigest()[:16]
+
+
+def with_contents(recipe: Recipe) -> dict[str, Any]:
+    """The recipe as data, with a digest of each file in place of its path."""
+    return with_files(recipe, lambda path: _contents([Path(path), *files_beside(Path(path))]))
+
+
+def fingerprint(lab: BaseLab) -> str:
+    """Of all that a recipe reads, but for its seed. An editable plugin keeps its version, so its code counts."""
+    start = sorted(lab.recipe.start_from.glob("*.json")) if lab.recipe.start_from else []
+    code = {name: _contents(files) for name, files in packages(lab).items()}
+    versions = [plugin.version for plugin in lab.plugins]
+    return digest([with_contents(lab.recipe) | {"seed": None}, _contents(start), code, versions])
+
+
+def packages(lab: BaseLab) -> dict[str, list[Path]]:
+    """The Python files of each installed package or module from which the recipe takes a plugin or a function."""
+    used = {plugin.distribution for plugin in lab.plugins}
+    modules = [entry.module for entry in entry_points(group="rewardlab") if entry.dist and entry.dist.name in used]
+    functions = [term.trl.rpartition(":")[0] for term in lab.recipe.rewards.values() if term.trl]
+    modules += [module for module in functions if module and not module.endswith(".py")]
+    return {name: _python_files(name) for name in sorted({module.partition(".")[0] for module in modules})}
+
+
+def _python_files(name: str) -> list[Path]:
+    if not (spec := find_spec(name)):
+        return []
+    if spec.submodule_search_locations:
+        return [file for folder in spec.submodule_search_locations for file in sorted(Path(folder).rglob("*.py"))]
+    return [Path(spec.origin), *files_beside(Path(spec.origin))] if spec.origin and spec.has_location else []
+
+
+def _contents(files: list[Path]) -> str:
+    return sha256(b"".join(file.read_bytes() for file in files)).hexdigest()

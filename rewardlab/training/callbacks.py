@@ -1,0 +1,84 @@
+"""The diagnosis inside a trainer: a user's own `GRPOTrainer`, or that of `run`."""
+
+from collections.abc import Collection
+from pathlib import Path
+from typing import Any, get_args
+
+from accelerate.utils import broadcast_object_list
+from transformers import TrainerCallback
+
+from rewardlab.diagnosis.detectors import Finding
+from rewardlab.diagnosis.logs.trl_live import LiveTrlLog
+from rewardlab.diagnosis.watcher import Watcher
+from rewardlab.errors import RewardlabError, UserError, did_you_mean
+from rewardlab.recipe.schema import Finding as Kind
+from rewardlab.terminal import warn
+from rewardlab.training.monitor import Monitor
+
+__all__ = ["DiagnosisCallback"]
+
+
+class DiagnosisCallback(TrainerCallback):  # type: ignore[misc]
+    """Warns of what `rewardlab diagnose` would find, while a `GRPOTrainer` trains.
+
+    On a finding whose kind is in `stop_on`, it saves a checkpoint and ends the training. It sees the replies only with
+    `log_completions=True`. Afterwards `warnings` holds what it said, and `stopped` the reason if it stopped.
+    """
+
+    def __init__(self, stop_on: Collection[str] = ()) -> None:
+        self._stop_on = [stop_on] if isinstance(stop_on, str) else list(stop_on)
+        for kind in sorted(set(self._stop_on) - set(kinds := get_args(Kind))):
+            raise UserError(f"stop_on: {kind} is no kind of finding.{did_you_mean(kind, kinds)}")
+        self.warnings: list[str] = []
+        self.stopped: str | None = None
+
+    def on_train_begin(self, args: Any, state: Any, control: Any, **_: Any) -> None:
+        folder = Path(args.output_dir, "completions") if args.log_completions else None
+        self._log = LiveTrlLog(folder, args.num_generations, args.reward_weights)
+        self._watcher, self.stopped = Watcher(self._log.setting, state.max_steps, self._stop_on), None
+
+    def on_step_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
+        """Not `on_log`, which comes before TRL writes that step's completions."""
+        self._read(state)
+        if self._stop_on and (finding := _shared(self._watcher.stop)):
+            self.stopped = _reason(finding, state.global_step)
+            warn(self.stopped)
+            control.should_save = control.should_training_stop = True
+
+    def on_train_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
+        self._read(state)
+        self._watcher.look()
+        self.warnings = list(self._watcher.warnings.values())
+
+    def _read(self, state: Any) -> None:
+        if state.is_world_process_zero:
+            self._watcher.add(self._log.new_rows(state.log_history))
+
+
+class StopOnFinding(TrainerCallback):  # type: ignore[misc]
+    """`train.stop_on`. A run can resume only from a multiple of `cycle` steps, so it goes on until one."""
+
+    def __init__(self, monitor: Monitor, cycle: int) -> None:
+        self._monitor, self._cycle = monitor, cycle
+        self._finding: Finding | None = None
+
+    def on_step_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
+        if state.global_step % self._cycle == 0 and state.global_step < state.max_steps:
+            self._finding = _shared(self._monitor.watcher.stop if self._monitor.watcher else None)
+            if self._finding:
+                control.should_save = control.should_training_stop = True
+
+    def on_train_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
+        if self._finding:
+            reason = _reason(self._finding, state.global_step)
+            raise RewardlabError(f"{reason} See `rewardlab diagnose`, and take it out of train.stop_on to train on.")
+
+
+def _shared(finding: Finding | None) -> Finding | None:
+    """The main process's finding, so that all stop at the same step."""
+    shared: Finding | None = broadcast_object_list([finding])[0]
+    return shared
+
+
+def _reason(finding: Finding, step: int) -> str:
+    return f"Stopped with a checkpoint at step {step}, on {finding.kind}: {finding.seen}"

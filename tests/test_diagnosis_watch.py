@@ -1,0 +1,101 @@
+"""The detectors inside `run`, and inside a stock trainer."""
+
+import json
+from types import SimpleNamespace
+
+import pytest
+
+from helpers import logged_moves, plugin_file
+from made_logs import Run, write_trl
+from rewardlab import UserError
+from rewardlab.diagnosis import diagnose
+
+
+def test_run_stops_at_a_checkpoint_and_goes_on_when_told(cli, quick, tmp_path):
+    settings = [
+        *quick("llama"),
+        *plugin_file(tmp_path, "return 0.0"),
+        "rewards.mine=",
+        "train.steps=14",
+        "--out",
+        "run",
+    ]
+    settings += ["train.save_every=100", "train.num_iterations=1"]
+    stopped = cli("run", "density_max", *settings, "train.stop_on=[dead_term]")
+    assert (stopped.code, "Stopped with a checkpoint at step 10, on dead_term: `mine`" in stopped.err) == (1, True), stopped.err
+    assert (tmp_path / "run/checkpoints/checkpoint-10/whole").exists()
+    assert logged_moves(tmp_path / "run")[-1]["step"] == 10
+
+    summary = json.loads(cli("run", "density_max", *settings, "--resume", "--json").out)
+    assert summary["resumed_from"] == 10
+    assert any(warning.startswith("at step 11, dead_term since step 1:") for warning in summary["warnings"])
+
+
+@pytest.mark.parametrize("completions", [True, False])
+def test_the_callback_warns_soon_after_a_fault_begins(completions, tmp_path):
+    from rewardlab.training.callbacks import DiagnosisCallback
+
+    write_trl(tmp_path, Run(fault="truncation", steps=40).batches(), state=True, completions=completions)
+    history = json.loads((tmp_path / "checkpoint-40/trainer_state.json").read_text())["log_history"]
+    args = SimpleNamespace(output_dir=tmp_path, log_completions=completions, num_generations=4, reward_weights=[1, 0.5])
+    state = SimpleNamespace(max_steps=40, global_step=0, log_history=[], is_world_process_zero=True)
+    callback, control = DiagnosisCallback("truncation"), SimpleNamespace(should_training_stop=False)
+    callback.on_train_begin(args, state, control)
+    while not control.should_training_stop:
+        state.global_step += 1
+        callback.on_step_end(args, state, control)
+        state.log_history.append(history[state.global_step - 1])
+    callback.on_train_end(args, state, control)
+    assert control.should_save
+    assert 25 < state.global_step < 32
+    assert "truncation since step 25" in callback.warnings[0]
+
+
+def test_an_unknown_kind_is_refused():
+    from rewardlab.training.callbacks import DiagnosisCallback
+
+    with pytest.raises(UserError, match="Did you mean collapse"):
+        DiagnosisCallback(["colapse"])
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("model", ["llama", "qwen"])
+def test_a_stock_trainers_folder_as_it_lies(model, tiny, tmp_path):
+    from datasets import Dataset
+    from PIL import Image
+    from trl import GRPOConfig, GRPOTrainer
+
+    from rewardlab.training.callbacks import DiagnosisCallback
+
+    def letters(completions, **_):
+        return [each[0]["content"].count("e") / 5 for each in completions]
+
+    def odd(completions, **_):
+        return [None if row == 0 else float(len(each[0]["content"]) % 2) for row, each in enumerate(completions)]
+
+    def never(completions, **_):
+        return [0.0] * len(completions)
+
+    rows = [{"prompt": [{"role": "user", "content": f"up {n}"}]} for n in range(40)]
+    if model == "qwen":
+        rows = [{"prompt": rows[0]["prompt"], "image": Image.new("RGB", (56, 56), (6 * n, 0, 0))} for n in range(40)]
+    settings = {"max_steps": 30, "max_completion_length": 8, "num_generations": 4, "per_device_train_batch_size": 16}
+    settings |= {"logging_steps": 1, "log_completions": True, "reward_weights": [1.5, 0.3, 1], "report_to": "none"}
+    callback = DiagnosisCallback(stop_on=["dead_term"])
+    GRPOTrainer(
+        model=str(tiny(model)),
+        reward_funcs=[letters, odd, never],
+        train_dataset=Dataset.from_list(rows),
+        args=GRPOConfig(str(tmp_path), bf16=False, use_cpu=True, **settings),
+        callbacks=[callback],
+    ).train()
+
+    result = diagnose(tmp_path)
+    assert (len(result.steps), result.group_size, (tmp_path / "checkpoint-11").is_dir()) == (11, 4, True)
+    assert result.weights == {"letters": pytest.approx(1.5, 0.01), "odd": pytest.approx(0.3, 0.01), "never": None}
+    assert {("dead_term", "never"), ("truncation", None)} <= {(each["kind"], each["term"]) for each in result.findings}
+    assert "`never` never separates" in callback.stopped
+    history = json.loads((tmp_path / "checkpoint-11/trainer_state.json").read_text())["log_history"]
+    for step, entry in zip(result.steps, history, strict=False):
+        assert step["flat"] == entry["frac_reward_zero_std"]
+        assert step["reward"] == pytest.approx(entry["reward"], 0.01)
