@@ -42,12 +42,12 @@ def each(
 ) -> Iterator[Result]:
     """`work(item)` for each item, in order. Use threads for work that releases the GIL."""
     count = (jobs or workers()) if len(items) > 1 else 1
-    how = {"prefer": "threads"} if threads else {"initializer": _end_with, "initargs": (os.getpid(),)}
+    how = {"prefer": "threads"} if threads else {"initializer": end_with, "initargs": (os.getpid(),)}
     pool = Parallel(count, return_as="generator", batch_size=1, **how)
     return _received(pool(delayed(work if threads else partial(_aside, work))(item) for item in items))
 
 
-def _end_with(parent: int) -> None:
+def end_with(parent: int) -> None:
     """In a worker. A parent that is killed cannot stop it, and it would go on writing files."""
 
     def watch() -> None:

@@ -15,14 +15,16 @@ def test_run_stops_at_a_checkpoint_and_goes_on_when_told(cli, quick, tmp_path):
     settings = [
         *quick("llama"),
         *plugin_file(tmp_path, "return 0.0"),
-        "rewards.mine=",
+        "rewards={density_ratio: null, mine: null}",
         "train.steps=14",
         "--out",
         "run",
     ]
-    settings += ["train.save_every=100", "train.num_iterations=1"]
+    settings += ["train.save_every=100"]
     stopped = cli("run", "density_max", *settings, "train.stop_on=[dead_term]")
-    assert (stopped.code, "Stopped with a checkpoint at step 10, on dead_term: `mine`" in stopped.err) == (1, True), stopped.err
+    assert (stopped.code, "Stopped with a checkpoint at step 10, on dead_term: `mine`" in stopped.err) == (1, True), (
+        stopped.err
+    )
     assert (tmp_path / "run/checkpoints/checkpoint-10/whole").exists()
     assert logged_moves(tmp_path / "run")[-1]["step"] == 10
 
@@ -48,7 +50,7 @@ def test_the_callback_warns_soon_after_a_fault_begins(completions, tmp_path):
     callback.on_train_end(args, state, control)
     assert control.should_save
     assert 25 < state.global_step < 32
-    assert "truncation since step 25" in callback.warnings[0]
+    assert any("truncation since step 25" in warning for warning in callback.warnings)
 
 
 def test_an_unknown_kind_is_refused():
@@ -79,7 +81,7 @@ def test_a_stock_trainers_folder_as_it_lies(model, tiny, tmp_path):
     rows = [{"prompt": [{"role": "user", "content": f"up {n}"}]} for n in range(40)]
     if model == "qwen":
         rows = [{"prompt": rows[0]["prompt"], "image": Image.new("RGB", (56, 56), (6 * n, 0, 0))} for n in range(40)]
-    settings = {"max_steps": 30, "max_completion_length": 8, "num_generations": 4, "per_device_train_batch_size": 16}
+    settings = {"max_steps": 20, "max_completion_length": 8, "num_generations": 4, "per_device_train_batch_size": 16}
     settings |= {"logging_steps": 1, "log_completions": True, "reward_weights": [1.5, 0.3, 1], "report_to": "none"}
     callback = DiagnosisCallback(stop_on=["dead_term"])
     GRPOTrainer(

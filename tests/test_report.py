@@ -2,13 +2,16 @@ import json
 import shutil
 import sqlite3
 from contextlib import closing
-from statistics import fmean
+from operator import or_
 
 import pytest
 
-from helpers import SMALL, logged_moves
-from rewardlab.report.runs import read_run
-from rewardlab.runlog import RunFolder
+from helpers import EXAMPLES, SMALL, json_lines
+from made_logs import Run, write_trl, write_verl
+from rewardlab.audit import audit
+from rewardlab.diagnosis import diagnose
+from rewardlab.recipe import load_recipe
+from rewardlab.report import write_report
 
 HOSTILE = "</td></svg><script>console.error(1)</script><img src=x> $\\frac$"
 
@@ -23,27 +26,58 @@ def run_copy(finished_run, tmp_path):
     return shutil.copytree(finished_run, tmp_path / "run")
 
 
-def test_the_curves_are_the_logs(finished_run):
-    moves, points = logged_moves(finished_run), read_run(RunFolder(finished_run), "run").points
-    assert len(points) == 4
-    for point in points:
-        step = [move for move in moves if move["step"] == point["step"]]
-        assert point["reward"] == pytest.approx(fmean(move["total"] for move in step))
-        assert point["net"] == pytest.approx(point["reward"] - 3)
-        assert point["survival"] == fmean(move["legal"] and not move["game_over"] for move in step)
-        assert point["flat"] == fmean(len({move["total"] for move in step[at : at + 4]}) == 1 for at in (0, 4))
+def test_a_run_is_named_and_its_constants_are_sentences(run_copy, tmp_path):
+    write_report([run_copy], tmp_path / "page.html")
+    page = (tmp_path / "page.html").read_text()
+    for text in ("<h1>Run density_max (run)</h1>", "<dt>Game</dt><dd><code>2048</code>", "<code>density_ratio</code>"):
+        assert text in page
+    assert "<strong>Reply length.</strong> In tokens. It is 1 throughout." in page
+    assert ("<h3>Term density_ratio</h3>" in page, "<h3>Term tag_order</h3>" in page) == (True, False)
+    assert "`" not in page
+
+
+def test_near_misses_are_counted_and_shown(run_copy, tmp_path):
+    edit_log(run_copy, "UPDATE moves SET action = NULL, completion = '<answer>up or down</answer>' WHERE id < 6")
+    edit_log(run_copy, "UPDATE moves SET completion = '<answer>Move LEFT.</answer>' WHERE id < 4")
+    write_report(run_copy, tmp_path / "page.html")
+    assert all(text in (tmp_path / "page.html").read_text() for text in ("Near misses: 3.", "Move LEFT."))
+
+
+def test_a_gain_that_fell_is_judged_against_before(run_copy, tmp_path):
+    summary = json.loads((run_copy / "summary.json").read_text())
+    for stage, gain in {"before": 0.8, "after": 0.4, "blank": 0.0}.items():
+        summary[stage] |= {"gain": gain, "gain_ci95": [gain - 0.1, gain + 0.1]}
+    write_report(summary, tmp_path / "page.html")
+    assert "clearly worse than before" in (tmp_path / "page.html").read_text()
+
+
+def test_results_in_memory_saved_learners_and_tasks(cli, tmp_path):
+    recipe = EXAMPLES / "tictactoe.yaml"
+    assert cli("rehearse", recipe, "rehearse={steps: 2, games: 2, seeds: 1}", "--out", "saved").code == 0
+    json_lines(tmp_path / "p.jsonl", [{"prompt": f"Twice {n}?", "answer": str(2 * n)} for n in range(10)])
+    task = {"use": "table", "path": "p.jsonl", "prompt": "prompt", "answer": "answer"}
+    audits = audit(load_recipe({"task": task, "rewards": {"exact_match": None}}))
+    diagnosis = diagnose(write_verl(tmp_path / "log", Run(fault="dead_term", start=1, steps=6).batches()))
+    write_report(["saved", audits, diagnosis], "page.html")
+    page = (tmp_path / "page.html").read_text()
+    for text in ("Rehearsal of tictactoe", "<dt>Learner</dt>", "<dt>Task</dt>", "Diagnosis of log", "it is always 0"):
+        assert text in page
+    assert diagnosis._repr_html_().count('class="card best"') == page.count('class="card best"') > 0
 
 
 @pytest.mark.skipif(not shutil.which("chromium"), reason="needs a browser: `chromium` is not on the PATH")
 def test_the_page_in_a_browser(cli, finished_run, run_copy, tmp_path):
     playwright = pytest.importorskip("playwright.sync_api")
-    edit_log(run_copy, "UPDATE moves SET completion = ?, weighted = ?", HOSTILE, json.dumps({HOSTILE: 1}))
+    edit_log(run_copy, "UPDATE moves SET completion = ?, rewards = json_object(?, step)", HOSTILE, HOSTILE)
+    batches = Run(fault="dead_term", start=1, steps=6).batches()
+    hostile = ({"prompts": [HOSTILE] * 32, "terms": {f"`{HOSTILE}`": each["terms"]["style"]}} for each in batches)
+    write_trl(tmp_path / "trl", map(or_, Run(steps=6).batches(), hostile))
     (tmp_path / "audit.json").write_text(cli("audit", "sudoku", *SMALL, f"name='{HOSTILE}'", "--json").out)
     (tmp_path / "eval.json").write_text(cli("eval", "sudoku", "--player", "blind", "--json").out)
     (tmp_path / "rehearse.json").write_text(
         cli("rehearse", "sudoku", *SMALL, "rehearse={steps: 2, games: 2}", "--json").out
     )
-    assert cli("report", finished_run, run_copy, "audit.json", "eval.json", "rehearse.json").code == 0
+    assert cli("report", finished_run, run_copy, "audit.json", "eval.json", "rehearse.json", "trl").code == 0
 
     with playwright.sync_playwright() as driver:
         quiet = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
@@ -55,15 +89,16 @@ def test_the_page_in_a_browser(cli, finished_run, run_copy, tmp_path):
         page.goto(address := (tmp_path / "report.html").as_uri())
 
         assert (requests, errors) == ([address], [])
-        assert page.locator("h2").first.inner_text() == "Conclusions"
+        assert page.locator("h2").all_inner_texts()[:2] == ["Conclusions", "What was run"]
         titles = page.locator("figure h3").all_inner_texts()
-        assert titles[:4] == ["Reward", "Survival", "Reply length", "Net reward"]
-        assert {"Terms", "Flat groups", "Action mix", "Score"} <= set(titles)
+        assert {"Reward", "Net reward", f"Term {HOSTILE}", "Answer mix", "Score"} <= set(titles)
         assert page.locator("figure svg").count() == len(titles)
         assert page.locator("script, img").count() == 0
         assert HOSTILE in page.locator(".reply").all_inner_texts()
         page.set_viewport_size({"width": 375, "height": 700})
         assert page.evaluate("document.documentElement.scrollWidth") == 375
+        best, worst = (page.locator(f".card.{look}").first.bounding_box() for look in ("best", "worst"))
+        assert (best["y"], best["x"] + best["width"] < worst["x"]) == (worst["y"], True)
 
 
 @pytest.mark.parametrize(("kept", "said"), [(2, "step 2 of 4"), (0, "no step yet")])

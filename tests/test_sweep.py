@@ -1,14 +1,19 @@
 import csv
 import json
+import os
 import subprocess
 import sys
 import time
+from threading import Barrier
 
+import numpy as np
 import pytest
 
-from helpers import EXAMPLES, plugin_file
+from helpers import EXAMPLES, json_lines, plugin_file
 from rewardlab.results.ranking import conclusion, rank
+from rewardlab.sweep import local_engine, sweep
 from rewardlab.sweep.plan import load_sweep
+from rewardlab.sweep.process import Failure
 from rewardlab.sweep.spreadsheet import as_csv
 
 AUDIT = "overrides: {data: {train: 30, test: 5}, audit: {games: 8}}\nrung: audit\n"
@@ -101,6 +106,10 @@ def test_a_sweep_of_real_runs_and_its_report(cli, quick, tmp_path):
         ("grid: {data.train: 5}", "list"),
         ("grid: {data.train: [5]}\nseeds: 5000", "limit of 1,000"),
         ("grid: {data.train: [5]}\nrung: audit\nmetric: gain", "no gain"),
+        ("grid: {train.learning_rate: [0.1, 0.2]}", "Use rehearse.learning_rate"),
+        ("grid: {rehearse: [{steps: 1}, {steps: 2}]}\nrung: run", "Use train.steps"),
+        ("grid: {model.layers: [1, 2]}\nrung: audit", "Set rung: run"),
+        ("grid: {renderer.size: [128, 256]}", "does not read it"),
         ("seeds: 2", "grid: is required"),
     ],
 )
@@ -118,3 +127,101 @@ def test_an_edited_plugin_makes_new_cells(tmp_path):
     ]
     assert keys[0] == keys[1]
     assert not keys[0] & keys[2]
+
+
+def test_an_edited_package_makes_new_cells(tmp_path, monkeypatch):
+    """It is installed as an editable one is: its version stays, and its code lies outside site-packages."""
+    (tmp_path / "edited-1.dist-info").mkdir()
+    (tmp_path / "edited-1.dist-info/METADATA").write_text("Name: edited\nVersion: 1\n")
+    (tmp_path / "edited-1.dist-info/entry_points.txt").write_text("[rewardlab]\nedited = edited_plugin.hooks\n")
+    (package := tmp_path / "edited_plugin").mkdir()
+    plugin_file(package, "return 1", "hooks.py")
+    monkeypatch.syspath_prepend(tmp_path)
+    keys = []
+    for text in ("A = 1", "A = 1", "A = 2"):
+        (package / "__init__.py").write_text(text)
+        keys.append({cell.key for cell in load_sweep("bonus", ["rewards.mine="])[2]})
+    assert keys[0] == keys[1]
+    assert not keys[0] & keys[2]
+
+
+def test_a_plugin_that_is_edited_in_mid_sweep_gives_no_result(tmp_path):
+    (tmp_path / "s.yaml").write_text(TICTACTOE + AUDIT + "seeds: 1\ngrid: {rewards.mine.weight: [1]}")
+    plugin = plugin_file(
+        tmp_path, "return 0 * os.system(f'echo >> {__file__}') if os.path.getsize(__file__) < 300 else 0"
+    )
+    result = sweep(tmp_path / "s.yaml", plugin, out=tmp_path / "out")
+    assert (result.ranking, "when the sweep began" in result.failed[0]["error"]) == ([], True)
+    assert not list(tmp_path.glob("out/cells/*/result.json"))
+
+
+def test_an_empty_mapping_adds_a_term(tmp_path):
+    (tmp_path / "s.yaml").write_text(TICTACTOE + "overrides: {rewards.survival: {}}\ngrid: {data.train: [5]}")
+    assert "survival" in load_sweep(tmp_path / "s.yaml", [])[2][0].recipe.rewards
+
+
+@pytest.mark.parametrize("mine", ["results.csv", "results.json", "cells/neurons.txt"])
+def test_a_users_own_folder_is_refused(cli, tmp_path, mine):
+    (tmp_path / "u/cells").mkdir(parents=True)
+    (tmp_path / "u" / mine).write_text("{}")
+    result = cli("sweep", "bonus", "--out", "u")
+    assert (result.code, "not empty" in result.err) == (2, True)
+    assert [(path, path.read_text()) for path in (tmp_path / "u").rglob("*.*")] == [(tmp_path / "u" / mine, "{}")]
+
+
+def test_equal_variants_are_seldom_called_worse():
+    rng = np.random.default_rng(0)
+    sweeps = [rank({str(v): dict(enumerate(rng.normal(size=3))) for v in range(8)}) for _ in range(400)]
+    assert sum(any(row["verdict"] == "worse" for row in ranking) for ranking in sweeps) <= 0.05 * len(sweeps)
+
+
+@pytest.mark.slow
+def test_hacks_stand_beside_the_rank_and_an_interrupted_sweep_says_so(cli, tmp_path, monkeypatch):
+    plugin = plugin_file(tmp_path, "return turn.points + len(turn.completion) / 1e6")
+    grid = "grid: {rewards: [{mine: null}, {points: {weight: 0}, legal_move: null}]}\nseeds: 1\n"
+    (tmp_path / "s.yaml").write_text(TICTACTOE + grid + "overrides: {rehearse: {steps: 20, games: 50}}")
+    result = json.loads(cli("sweep", "s.yaml", *plugin, "--json").out)
+    hacks = {row["variant"]: row["hacks"] for row in result["ranking"]}
+    assert "reply padded with filler" in hacks.pop('rewards={"mine": null}')
+    assert list(hacks.values()) == [[]]
+    assert "But its reward has" in result["conclusion"]
+
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(local_engine, "run_cell", interrupt)
+    assert cli("sweep", "s.yaml", *plugin, "seeds=3").code != 0
+    assert cli("report", "runs/sweep-s").code == 0
+    page = (tmp_path / "report.html").read_text()
+    for text in ("It is unfinished: 4 of 6 cells", "tictactoe", "<dd>random ", "rewardlab sweep s.yaml", "<th>hacks"):
+        assert text in page
+
+
+def test_each_training_cell_gets_a_gpu_of_its_own(tmp_path, monkeypatch):
+    """nvidia-smi is a stand-in that lists three GPUs, and no cell really runs."""
+    (tmp_path / "nvidia-smi").write_text("#!/bin/sh\nprintf 'GPU-a\\nGPU-b\\nGPU-c\\n'")
+    (tmp_path / "nvidia-smi").chmod(0o755)
+    monkeypatch.setenv("PATH", f"{tmp_path}{os.pathsep}{os.environ['PATH']}")
+    monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
+    together = Barrier(3, timeout=30)
+
+    def run_cell(place, arguments, environment, cores):
+        together.wait()
+        return Failure(environment["CUDA_VISIBLE_DEVICES"])
+
+    monkeypatch.setattr(local_engine, "run_cell", run_cell)
+    result = sweep("learning_rate", ["seeds=1", "memory_gb=0.01"], out=tmp_path / "out")
+    assert sorted(cell["error"] for cell in result.cells) == ["GPU-a", "GPU-b", "GPU-c"]
+
+
+@pytest.mark.parametrize("rung", ["audit", pytest.param("run", marks=pytest.mark.slow)])
+def test_a_task_is_ranked_by_a_share_of_its_problems(cli, quick, tmp_path, rung):
+    json_lines(tmp_path / "p.jsonl", [{"prompt": f"Twice {n}?", "answer": str(2 * n)} for n in range(30)])
+    task = "task: {use: table, path: p.jsonl, prompt: prompt, answer: answer}"
+    (tmp_path / "r.yaml").write_text(f"{task}\nrewards: {{exact_match: null}}")
+    (tmp_path / "s.yaml").write_text("recipe: r.yaml\nseeds: 1\ngrid: {rewards.exact_match.weight: [1]}")
+    assert "Set rung: audit or run" in cli("sweep", "s.yaml").err
+    [row] = json.loads(cli("sweep", "s.yaml", f"rung={rung}", *quick("llama", "think"), "--json").out)["ranking"]
+    assert (row["mean"], row["hacks"]) == (1 if rung == "audit" else 0, [])
+    assert cli("report", "runs/sweep-s").code == 0
+    assert "<dt>Task</dt>" in (tmp_path / "report.html").read_text()

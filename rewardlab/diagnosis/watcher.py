@@ -9,6 +9,7 @@ from rewardlab.terminal import warn
 
 _LOOKS_APART = 1.05  # Each look reads the whole history, so they thin out as it grows.
 _FIRST_LOOK = 10
+_GROUPS_FOR_A_RARE_TERM = 200
 
 
 class Watcher:
@@ -29,12 +30,17 @@ class Watcher:
     def look(self) -> None:
         self._next_look = max(self._next_look, len(self.rows) * _LOOKS_APART)
         for finding in detect(History(self.rows, self._setting))[0]:
-            step = self.rows[-1].step
-            # Every run starts with a reward that has not risen yet.
-            if finding.kind == "no_learning" and "peak" not in finding.evidence and step < self._steps / 2:
+            if (step := self.rows[-1].step) < self._steps / 2 and _may_pass(finding):
                 continue
             if (key := (finding.kind, finding.term)) not in self.warnings:
                 self.warnings[key] = f"at step {step}, {finding.kind} since step {finding.step}: {finding.text}"
                 warn(self.warnings[key])
             if finding.kind in self._stop_on:
                 self.stop = self.stop or finding
+
+
+def _may_pass(finding: Finding) -> bool:
+    """Every run starts with a reward that has not risen yet, and a rare bonus that has not been earned."""
+    if finding.kind == "dead_term":
+        return float(finding.evidence["groups"]) < _GROUPS_FOR_A_RARE_TERM
+    return finding.kind == "no_learning" and "peak" not in finding.evidence

@@ -64,11 +64,13 @@ def _recipe(recipe: Data) -> Facts:
 
 
 def _audit(result: Data) -> Facts:
-    games = f"; {result['follower']['games']:,} full games" if result.get("follower") else ""
+    if "problems" in result:
+        return {"Sizes": f"{result['problems']:,} problems"}
+    games = result["follower"]["games"]
     return {
         "Reward": None if result.get("recipe") else " + ".join(_term(*item) for item in result["terms"].items()),
-        "Sizes": f"{result['boards']:,} prompts in groups of {result['group_size']}{games}",
-        "Baselines": _scores((result.get("baselines") or {}).items()),
+        "Sizes": f"{result['boards']:,} boards in groups of {result['group_size']}; {games:,} games",
+        "Baselines": _scores(result["baselines"].items()),
     }
 
 
@@ -89,8 +91,10 @@ def _comparison(result: Data) -> Facts:
 
 
 def _evaluation(result: Data) -> Facts:
-    players = ", ".join(f"{name} ({games['games']:,})" for name, games in result["players"].items())
-    return {"Players, and their games": players, "Illegal moves": result["rule"]}
+    players = ", ".join(
+        f"{name} ({each.get('games', each.get('problems')):,})" for name, each in result["players"].items()
+    )
+    return {"Players, and their games or problems": players, "Rule": result["rule"]}
 
 
 def _sweep(result: Data) -> Facts:
@@ -109,7 +113,7 @@ def _sweep(result: Data) -> Facts:
 
 def _cell(recipe: Data, rung: str) -> str:
     if rung == "audit":
-        return f"{recipe['audit']['games']:,} games of the reward's follower"
+        return "an audit" if recipe.get("task") else f"{recipe['audit']['games']:,} games of the reward's follower"
     if rung == "rehearse":
         return "{steps:,} steps of `{learner[use]}`, and {games:,} games".format(**recipe["rehearse"])
     return f"{recipe['train']['steps']:,} steps of {recipe['model']['name']}"

@@ -11,5 +11,5 @@ def render(template: str, **values: Any) -> str:
     loader = PackageLoader("rewardlab.results", "templates")
     environment = Environment(loader=loader, autoescape=True, undefined=StrictUndefined)
     # Our sentences mark names with backticks, for the terminal. Replies and prompts never pass through this.
-    environment.filters["prose"] = lambda text: Markup(re.sub("`([^`\n]+)`", r"<code>\1</code>", escape(text)))
+    environment.filters["prose"] = lambda text: Markup(re.sub("`([^`\n]+)`", r"<code>\1</code>", str(escape(text))))
     return environment.get_template(template).render(values)

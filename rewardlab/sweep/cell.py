@@ -32,11 +32,13 @@ def work(folder: Path, rung: str, games: int, expected: str) -> dict[str, Any]:
 def _measure(recipe: Recipe, folder: Path, rung: str, games: int) -> dict[str, Any]:
     if rung == "audit":
         [result] = audit(recipe)
-        return {"score": result["follower"]["mean_score"], "audit": result}
+        return {"score": result["right_wins"] if recipe.task else result["follower"]["mean_score"], "audit": result}
     if rung == "rehearse":
         rehearsal = rehearse(recipe)
         return {"score": rehearsal.mean_score, "gain": rehearsal.gain, "rehearse": rehearsal}
     summary = run(recipe, folder / "run", resume=True)
+    if recipe.task:
+        return {"score": summary["after"]["accuracy"], "run": summary}
     played = (
         evaluate(folder / "run", games=games, greedy=recipe.eval.greedy, illegal=recipe.eval.illegal) if games else None
     )

@@ -35,7 +35,8 @@ def packages(lab: BaseLab) -> dict[str, list[Path]]:
     modules = [entry.module for entry in entry_points(group="rewardlab") if entry.dist and entry.dist.name in used]
     functions = [term.trl.rpartition(":")[0] for term in lab.recipe.rewards.values() if term.trl]
     modules += [module for module in functions if module and not module.endswith(".py")]
-    return {name: _python_files(name) for name in sorted({module.partition(".")[0] for module in modules})}
+    names = {module.partition(".")[0] for module in modules} - {"rewardlab"}  # The core goes by its version.
+    return {name: _python_files(name) for name in sorted(names)}
 
 
 def _python_files(name: str) -> list[Path]:

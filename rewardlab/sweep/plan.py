@@ -37,7 +37,7 @@ class Sweep(Section):
     seeds: Annotated[list[Whole], Field(min_length=1)] | Count = 3
     """A list of seeds, or how many from 0 up. Each variant meets them all."""
     metric: Literal["score", "gain"] = "score"
-    """What is ranked: full-game score, or held-out gain, which an audit lacks."""
+    """What is ranked: full-game score, or held-out gain, which an audit lacks. A task's score is a share."""
     games: Count = 16
     """On the `run` rung with the metric `score`, the full games that each model plays."""
     memory_gb: Rate | None = None
@@ -125,6 +125,8 @@ def _variant(sweep: Sweep, settings: dict[str, Any], folder: Path, shared: Seque
     own = [f"{key}={json.dumps(value, default=str)}" for key, value in pairs if key != "recipe"]
     data = overridden(read_layers(locate(str(source), folder)), own, folder)
     lab = build(validated(Recipe, overridden(data, [*shared, "rehearse.seeds=1"], Path())))
+    if lab.recipe.task and (sweep.rung == "rehearse" or sweep.metric == "gain"):
+        raise UserError("a task has no rehearsal and no gain. Set rung: audit or run, with metric: score.")
     if sweep.rung == "run":
         validate(lab.recipe)
     return lab

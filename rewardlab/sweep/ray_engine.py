@@ -38,7 +38,7 @@ def run_on_ray(plan: Sweep, cells: Sequence[Cell], folder: SweepFolder) -> Itera
         gpu = any(node.get("GPU") for node in nodes)
         if not gpu and any(cell.trains for cell in cells):
             note("The cluster has no GPU, so the cells train on its CPUs.")
-        task = ray.remote(_work).options(max_retries=RETRIES, retry_exceptions=[CellKilledError])
+        task = ray.remote(max_retries=RETRIES, retry_exceptions=[CellKilledError])(_work)
         running = {}
         for cell in cells:
             wanted = requests(plan, nodes, len(cells), gpu=gpu and cell.trains)

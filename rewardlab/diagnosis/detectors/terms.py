@@ -52,12 +52,14 @@ def _dead_term(history: History, label: str, silent: Series, *, always: bool) ->
         value, advice = "it returns None for every reply", "Check the condition under which it applies."
     elif lows.min() == highs.max():
         value = f"it is always {figure(lows[0])}"
-        advice = "Call it on these replies: its pattern may never match, or it may hide an error."
+        advice = (
+            "Call it on these replies: its pattern may never match, it may hide an error, or it is too hard to earn."
+        )
     else:
         value, advice = "it depends on the prompt alone", "GRPO subtracts the group's mean, so make it read the reply."
     when = "never separates" if always else f"has not, since step {silent.first}, separated"
     seen = f"`{label}` {when} the replies of a group: {value}."
-    return Finding("dead_term", label, silent.first, silent.last, seen, advice, {"steps": len(silent)})
+    return Finding("dead_term", label, silent.first, silent.last, seen, advice, {"groups": int(silent.counts.sum())})
 
 
 def dominant_terms(history: History) -> Said:

@@ -1,15 +1,17 @@
 """Our own run folder."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from rewardlab.api.replies import ReplyFormat
 from rewardlab.diagnosis.batch import Batch, stretch_starts
 from rewardlab.diagnosis.history import Setting
 from rewardlab.diagnosis.logs.base import Log
+from rewardlab.errors import excerpt
 from rewardlab.recipe.yaml_text import read_yaml
 from rewardlab.runlog import RunFolder, RunLog
 
@@ -28,6 +30,9 @@ class OwnLog(Log):
         self.folder, self.recipe = folder, read_yaml(folder.recipe_file)
         with RunLog(folder.log_file) as log:
             self.steps = [row[0] for row in log.query("SELECT DISTINCT step FROM moves ORDER BY step")]
+            self._replies = ReplyFormat(
+                tuple(log.fact("actions") or ()), self.recipe.get("reply", {}).get("format", "tags")
+            )
         self.setting = _setting(self.recipe)
 
     @classmethod
@@ -39,6 +44,19 @@ class OwnLog(Log):
         with RunLog(self.folder.log_file) as log:
             moves = log.moves_at(step, COLUMNS)
         return batch_of(dict(zip(COLUMNS, zip(*moves, strict=True), strict=True)), self.recipe) if moves else None
+
+    def batches(self) -> Iterator[Batch]:
+        count, last = 0, ""
+        for batch in super().batches():
+            for reply, action in zip(batch.replies, batch.answers, strict=True):
+                if action is None and self._replies.is_near_miss(reply):
+                    count, last = count + 1, reply
+            yield batch
+        if count:
+            self.note(
+                f"Near misses: {count:,}. These replies have one action among the words of their answer, and count as "
+                f"naming none. The last: {excerpt(self._replies.answer_text(last))}."
+            )
 
 
 def _setting(recipe: Mapping[str, Any]) -> Setting:
