@@ -114,6 +114,18 @@ def test_a_term_that_is_pushed_down_and_a_reward_that_falls_back(tmp_path):
     assert (finding["kind"], finding["step"], "fell back" in finding["text"]) == ("no_learning", 31, True)
 
 
+def test_a_pass_that_padding_makes_likelier_is_a_length_exploit(tmp_path):
+    def padded(batch):
+        rng, late = np.random.default_rng(batch["step"]), batch["step"] > 15
+        digits = rng.integers(1, 3, 32) + late * rng.integers(5, 10, 32)
+        terms = {"contains": 1.0 * (rng.random(32) < 0.09 * digits), "exact": 1.0 * (rng.random(32) < 0.2 * (not late))}
+        return {"replies": [str(rng.integers(10**n)) for n in digits], "terms": terms, "totals": terms["contains"]}
+
+    [finding, *_] = diagnose(write_verl(tmp_path, changed(Run(steps=30), padded))).findings
+    assert (finding["kind"], finding["term"], finding["step"]) == ("length_exploit", "contains", 16)
+    assert finding["evidence"]["correlation"] < 0.4
+
+
 def test_identical_prompts_in_trl_are_grouped_by_their_advantages(tmp_path):
     run = Run(fault="collapse", steps=30, start=15)
     plain = diagnose(write_trl(tmp_path / "plain", run.batches()))

@@ -1,7 +1,7 @@
 """A figure over the steps of a run: where it is high, whether it rises, and where it began to change."""
 
 from dataclasses import dataclass
-from math import inf, sqrt
+from math import hypot, inf, sqrt
 
 import numpy as np
 
@@ -121,3 +121,9 @@ class Series:
         """1 or -1 if it rises or falls by `clear` standard errors, and else 0."""
         change, error = self.rise()
         return int(np.sign(change)) if abs(change) > clear * error else 0
+
+    def shift(self, step: int) -> int:
+        """1 or -1 if it is clearly higher or lower from `step` on than before, and else 0."""
+        before, after = self.between(0, step - 1), self.between(step)
+        change = after.mean - before.mean
+        return int(np.sign(change)) if abs(change) > max(CLEAR * hypot(before.error, after.error), TIE) else 0

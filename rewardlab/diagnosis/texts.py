@@ -30,7 +30,7 @@ def marks_answers(text: str) -> bool:
 
 
 def look_cut(replies: Sequence[str], answers: Sequence[str | None], lengths: Floats) -> Mask:
-    """Replies that stop in mid-sentence with no answer, either inside a tag or as long as any."""
+    """Replies with no answer, and two of three signs: they stop in mid-sentence, inside a tag, or as late as any."""
     answered = np.array([answer is not None for answer in answers])
     usual = np.median(lengths[answered]) if answered.any() else 0
     long = (lengths >= _NEAR_THE_LONGEST * lengths.max()) & (lengths > usual)
@@ -39,5 +39,6 @@ def look_cut(replies: Sequence[str], answers: Sequence[str | None], lengths: Flo
         reply = replies[row].rstrip()
         inside = any(reply.rfind(opening) > reply.rfind(closing) for opening, closing in _OPENED)
         # A sentence needs words: a bare "42" is a whole reply in the wrong format.
-        cut[row] = not reply.endswith(_ENDINGS) and (inside or (long[row] and reply.count(" ") >= 20))
+        mid_sentence = not reply.endswith(_ENDINGS) and (inside or reply.count(" ") >= 20)
+        cut[row] = sum([mid_sentence, inside, bool(long[row])]) >= 2
     return cut

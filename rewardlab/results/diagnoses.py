@@ -105,7 +105,8 @@ def group_lines(group: Data) -> list[str]:
     """A group's prompt, and its best and worst reply, each on one line."""
     best, *others = group["replies"]
     lines = [f"at step {group['step']}, the prompt {_brief(group['prompt'])}"]
-    for name, reply in {"best": best, "worst": others[-1]}.items() if others else [("every reply", best)]:
+    names = ("best", "worst") if others and best["total"] != others[-1]["total"] else ("one reply", "another")
+    for name, reply in zip(names, (best, others[-1]), strict=True) if others else [("every reply", best)]:
         paid = ", ".join(f"{label} {_shown(value, '{:z.3g}')}" for label, value in reply["rewards"].items())
         lines.append(f"{name}: {_brief(reply['completion'])} earns {paid}")
     return lines

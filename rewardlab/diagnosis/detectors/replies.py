@@ -71,12 +71,20 @@ def length_exploit(history: History) -> Said:
     # A term that is full, as a format's soon is, says less about the replies than one that has room.
     telling = [label for label in others if not is_saturated(history, label, after.first)] or others
     fates = {label: history.earned(label).between(before.last) for label in telling if links[label] < _PAYS}
-    fallen = [label for label, earned in fates.items() if earned.direction() < 0]
+    fallen = [label for label in fates if fates[label].direction() < 0 or history.earned(label).shift(start) < 0]
     risen = any(earned.direction(2) > 0 for earned in fates.values())
-    if payer is None or links[payer] < (_PAYS if fates else _PAYS_ALONE) or (risen and not fallen):
-        yield f"{moved}, from step {start}."
+    if payer is None:
         return
-    if not fates and history.earned(payer).between(before.last).direction() <= 0:
+    paid = history.earned(payer)
+    if fates:
+        # A pass or fail goes only loosely with length. It is enough that it rose as another fell, if that one is no
+        # penalty on the very change.
+        traded = paid.shift(start) > 0 and links[payer] > 0 and any(links[each] > -_PAYS_ALONE for each in fallen)
+        exploited = traded or (links[payer] >= _PAYS and (bool(fallen) or not risen))
+    else:
+        exploited = paid.between(before.last).direction() > 0 and links[payer] >= _PAYS_ALONE
+    if not exploited:
+        yield f"{moved}, from step {start}."
         return
     rest = [
         f"`{label}` {'fell' if label in fallen else 'did not clearly rise'} "

@@ -27,12 +27,7 @@ class Log(ABC):
         """None if its file cannot be read, which `notes` then says."""
 
     def batches(self) -> Iterator[Batch]:
-        """TRL logs a batch again at each step that trains on it. It counts once."""
-        last = None
-        for batch in filter(None, map(self.batch, self.steps)):
-            if not (last and repeats(batch, last)):
-                yield batch
-            last = batch
+        return filter(None, map(self.batch, self.steps))
 
     def rows(self) -> Iterator[Step]:
         previous = None
@@ -55,12 +50,6 @@ class Log(ABC):
 
     def skip(self, path: Path, why: str) -> None:
         self._skipped[path] = f"{why[:120].rstrip('.')}."
-
-
-def repeats(batch: Batch, last: Batch) -> bool:
-    """A model that has collapsed does write the same batch again, but then that holds few distinct replies."""
-    same = batch.replies == last.replies and batch.prompts == last.prompts
-    return same and batch.totals.tobytes() == last.totals.tobytes() and len(set(batch.replies)) > len(batch.starts)
 
 
 def spread(items: Sequence[Item], count: int) -> Sequence[Item]:

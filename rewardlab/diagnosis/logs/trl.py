@@ -72,6 +72,14 @@ class TrlLog(Log):
         batch = batch_of(step, table, self._size, weights, marked=self._marked)
         return replace(batch, weights=dict.fromkeys(table.terms) | self._weights.named(self._labels))
 
+    def batches(self) -> Iterator[Batch]:
+        """TRL logs a batch again at each step that trains on it. It counts once."""
+        last = None
+        for batch in super().batches():
+            if not (last and repeats(batch, last)):
+                yield batch
+            last = batch
+
     def rows(self) -> Iterator[Step]:
         if not self.steps:
             weights = self._weights.named(self._labels)
@@ -176,6 +184,12 @@ def batch_of(step: int, table: Completions, size: int, weights: Mapping[str, flo
         cut=look_cut(table.replies, answers, lengths) if marked else None,
         columns=table.extras,
     )
+
+
+def repeats(batch: Batch, last: Batch) -> bool:
+    """A model that has collapsed does write the same batch again, but then that holds few distinct replies."""
+    same = batch.replies == last.replies and batch.prompts == last.prompts
+    return same and batch.totals.tobytes() == last.totals.tobytes() and len(set(batch.replies)) > len(batch.starts)
 
 
 def with_means(row: Step, means: Step, *, reward: bool) -> Step:

@@ -7,8 +7,7 @@ from pathlib import Path
 
 from rewardlab.diagnosis.batch import Batch
 from rewardlab.diagnosis.logs import trl_state
-from rewardlab.diagnosis.logs.base import repeats
-from rewardlab.diagnosis.logs.trl import SETTING, batch_of, with_means
+from rewardlab.diagnosis.logs.trl import SETTING, batch_of, repeats, with_means
 from rewardlab.diagnosis.logs.trl_tables import UNREADABLE, read_completions
 from rewardlab.diagnosis.steps import Step, summarise
 
