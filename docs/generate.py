@@ -39,13 +39,16 @@ def keys_page() -> str:
 
 
 def plugin_row(plugin: dict[str, Any]) -> str:
-    options = ", ".join(f"`{name}={json.dumps(option['default'])}`" for name, option in plugin["options"].items())
+    options = ", ".join(
+        f"`{name}={json.dumps(option['default'])}`" if "default" in option else f"`{name}`"
+        for name, option in plugin["options"].items()
+    )
     return f"| `{plugin['name']}` | {plugin['game'] or ''} | {options} | {' '.join(plugin['help'].split())} |"
 
 
 def gallery_page() -> str:
     lines, listing = [GENERATED, "# Gallery"], list_plugins()
-    for section in ("rewards", "renderers", "games", "learners"):
+    for section in ("rewards", "renderers", "games", "tasks", "learners"):
         lines += [f"\n## {section.title()}\n", "| Name | Only for | Options | What it does |\n|---|---|---|---|"]
         lines += [plugin_row(plugin) for plugin in listing[section] if plugin["distribution"] == "rewardlab"]
         if section == "renderers":

@@ -4,7 +4,11 @@ extends: density_max.yaml
 rewards:
   learned_value:
 data: {source: own_play, drop_flat: false}
-train: {legal_only: true, num_generations: 8, per_device_train_batch_size: 128}
+train:
+  legal_only: true
+  num_generations: 8
+  per_device_train_batch_size: 128
+  scale_rewards: batch   # A table cannot get every board right, so the costly ones should count most.
 audit: {games: 200}
 rehearse:
   learner:
@@ -20,7 +24,7 @@ rehearse:
       [0, 1, 4, 5, 8, 9], [1, 2, 5, 6, 9, 10], [2, 3, 6, 7, 10, 11],
       [4, 5, 8, 9, 12, 13], [5, 6, 9, 10, 13, 14], [6, 7, 10, 11, 14, 15],
     ]
-  steps: 13000
+  steps: 11000
   boards_per_step: 1024
-  learning_rate: 1
-  entropy_coef: 0.4
+  learning_rate: 1.5
+  entropy_coef: 0.04

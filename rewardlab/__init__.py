@@ -12,6 +12,7 @@ from rewardlab.api.hooks import for_game, group_reward, hookimpl
 from rewardlab.api.learner import Learner, Lesson, Setup
 from rewardlab.api.luck import luck
 from rewardlab.api.replies import is_well_formed, reply_for
+from rewardlab.api.task import Problem, Task
 from rewardlab.api.turn import Turn
 from rewardlab.errors import PluginError, RewardlabError, UserError
 
@@ -30,8 +31,10 @@ __all__ = [
     "Lesson",
     "Player",
     "PluginError",
+    "Problem",
     "RewardlabError",
     "Setup",
+    "Task",
     "Turn",
     "TurnArrays",
     "UserError",

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable
 from difflib import get_close_matches
+from importlib import import_module
+from typing import Any
 
 
 class RewardlabError(Exception):
@@ -14,6 +16,13 @@ class UserError(RewardlabError):
 
 class PluginError(UserError):
     """A plugin raised, or returned something that it may not."""
+
+
+def import_extra(module: str, extra: str) -> Any:
+    try:
+        return import_module(module)
+    except ImportError:
+        raise UserError(f"this needs the extra `{extra}`. Type: pip install 'rewardlab[{extra}]'") from None
 
 
 def did_you_mean(word: object, choices: Iterable[str]) -> str:

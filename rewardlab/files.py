@@ -5,32 +5,38 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
 from rewardlab.errors import UserError
 
 MAX_LINE_CHARACTERS = 2_000_000
 
 
-def read_json_lines(path: Path) -> Iterator[tuple[str, dict[str, Any]]]:
-    """Each object of a JSON Lines file, after its place (`file: line 3`). Blank lines are skipped."""
+@contextmanager
+def text_file(path: Path, newline: str | None = None) -> Iterator[TextIO]:
     try:
-        with path.open(encoding="utf-8-sig") as file:
-            for number, line in enumerate(iter(lambda: file.readline(MAX_LINE_CHARACTERS + 1), ""), 1):
-                if line.strip():
-                    place = f"{path}: line {number}"
-                    yield place, _parse_line(line, place)
+        with path.open(encoding="utf-8-sig", newline=newline) as file:
+            yield file
     except UnicodeDecodeError:
         raise UserError(f"{path}: not UTF-8 text. Save it as UTF-8.") from None
     except OSError as error:
         raise UserError(f"{path}: cannot be read: {error.strerror}.") from None
 
 
-def _parse_line(line: str, place: str) -> dict[str, Any]:
+def read_json_lines(path: Path, parse_float: type[float] = float) -> Iterator[tuple[str, dict[str, Any]]]:
+    """Each object of a JSON Lines file, after its place (`file: line 3`). Blank lines are skipped."""
+    with text_file(path) as file:
+        for number, line in enumerate(iter(lambda: file.readline(MAX_LINE_CHARACTERS + 1), ""), 1):
+            if line.strip():
+                place = f"{path}: line {number}"
+                yield place, _parse_line(line, place, parse_float)
+
+
+def _parse_line(line: str, place: str, parse_float: type[float]) -> dict[str, Any]:
     if len(line) > MAX_LINE_CHARACTERS:
         raise UserError(f"{place}: longer than the limit of {MAX_LINE_CHARACTERS:,} characters.")
     try:
-        row = json.loads(line, object_pairs_hook=_without_repeats)
+        row = json.loads(line, object_pairs_hook=_without_repeats, parse_float=parse_float)
     except (ValueError, RecursionError) as error:
         cause = f"{error.msg} at column {error.colno}" if isinstance(error, json.JSONDecodeError) else error
         raise UserError(f"{place}: bad JSON: {cause}. Each line must be one whole object.") from None

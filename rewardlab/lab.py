@@ -10,7 +10,7 @@ from rewardlab.evaluation.games import play_contest
 from rewardlab.recipe import BaseLab, build, load_recipe
 from rewardlab.recipe.loading import Source
 from rewardlab.rehearse import rehearse
-from rewardlab.results import Audit, Evaluation, Rehearsal, RunSummary
+from rewardlab.results import Audit, Evaluation, Rehearsal, RunSummary, TaskAudit
 from rewardlab.rollout import Illegal
 from rewardlab.training import run
 
@@ -28,11 +28,14 @@ class Lab(BaseLab):
         self._trained = None if isinstance(source, Mapping) else trained_in(source)
 
     def __repr__(self) -> str:
-        return f"<Lab {self.recipe.name}: {self.recipe.game.use} with {', '.join(self.labels)}>"
+        return f"<Lab {self.recipe.name}: {self.plugins[0].name} with {', '.join(self.labels)}>"
 
-    def audit(self) -> Audit:
-        """What the rewards prefer, how well that plays, and how they can be hacked."""
-        return audit(self.recipe)[0]
+    def audit(
+        self, *, replies: str | Path | None = None, player: Entrant | None = None, model: str | None = None
+    ) -> Audit | TaskAudit:
+        """What the rewards prefer and how they can be hacked. With real replies, also whether those get a gradient."""
+        result: Audit | TaskAudit = audit(self.recipe, replies=replies, player=player, model=model)[0]
+        return result
 
     def rehearse(self, out: str | Path | None = None) -> Rehearsal:
         """What a small learner picks up from them. Once saved in the folder `out`, it is `evaluate`'s `trained`."""
@@ -53,8 +56,17 @@ class Lab(BaseLab):
         greedy: bool = False,
         illegal: Illegal = "random",
         model: str | None = None,
+        samples: int = 4,
     ) -> Evaluation:
-        """Full games beside the baselines. A player is a `rewardlab.Player`, or what `--player` takes."""
+        """Full games beside the baselines, or a task's held-out problems.
+
+        A player is a `rewardlab.Player`, or what `--player` takes."""
         return play_contest(
-            Contestants(self, self._trained), players, games, greedy=greedy, illegal=illegal, model=model
+            Contestants(self, self._trained),
+            players,
+            games,
+            greedy=greedy,
+            illegal=illegal,
+            model=model,
+            samples=samples,
         )

@@ -1,16 +1,19 @@
-"""The chat messages that show a board."""
+"""The chat messages that show a board or a problem."""
 
-import re
 from typing import Any, NamedTuple
 
 from PIL import Image
 
-from rewardlab.errors import PluginError, describe, excerpt
+from rewardlab.api.replies import filled
+from rewardlab.api.task import Problem
+from rewardlab.api.task_game import TaskGame
+from rewardlab.errors import PluginError, RewardlabError, describe, excerpt
 from rewardlab.recipe import BaseLab
 from rewardlab.recipe.schema import Prompt
 
 Message = dict[str, Any]
 Picture = Image.Image | str
+_PROMPT = "rewardlab_prompt"
 
 
 class View(NamedTuple):
@@ -21,7 +24,15 @@ class View(NamedTuple):
     blank: bool = False
 
 
+class _Posed(str):
+    """A problem's text. Like a problem's image, it carries the whole prompt in `info`."""
+
+    info: dict[str, Any]
+
+
 def render(lab: BaseLab, view: View) -> Picture:
+    if isinstance(lab.game, TaskGame):
+        return _pose(lab.game, view)
     name = lab.recipe.renderer.use
     try:
         picture = lab.renderer(view.state, view.seed)
@@ -37,27 +48,56 @@ def render(lab: BaseLab, view: View) -> Picture:
     return picture if picture.mode == "RGB" else picture.convert("RGB")
 
 
+def as_text(lab: BaseLab, state: Any) -> str:
+    """The board as the game draws it in text, or the problem without any image."""
+    if not isinstance(state, Problem):
+        return lab.game.text(state)
+    posed = _Posed(state.text)
+    posed.info = {_PROMPT: state.prompt}
+    return posed
+
+
 def messages(lab: BaseLab, picture: Picture, prompt: Prompt | None = None) -> list[Message]:
     """With text, each content is a string. With an image, it is a list of parts, one its placeholder."""
-    prompt = prompt or lab.recipe.prompt
-    before, placed, after = prompt.user.partition("{board}")
+    prompt, shows_image = prompt or lab.recipe.prompt, not isinstance(picture, str)
+    before, placed, after = prompt.user.replace("{problem}", "{board}").partition("{board}")
     if not placed:
-        before, after = "", f"\n{prompt.user}" if isinstance(picture, str) else prompt.user
-    before, after = _fill(lab, before), _fill(lab, after)
-    system = _fill(lab, prompt.system or "")
-    contents: dict[str, Any]
-    if isinstance(picture, str):
-        contents = {"system": system, "user": before + picture + after}
-    else:
-        contents = {"system": _parts(system), "user": [*_parts(before), {"type": "image"}, *_parts(after)]}
-    return [{"role": role, "content": content} for role, content in contents.items() if content]
+        before, after = "", prompt.user if shows_image and not lab.recipe.task else f"\n{prompt.user}"
+    before, after, system = (
+        filled(text, rules=lab.game.rules, actions=", ".join(lab.game.actions))
+        for text in (before, after, prompt.system or "")
+    )
+    own = getattr(picture, "info", {}).get(_PROMPT, "" if shows_image else picture)
+    chat = [{"role": "user", "content": own}] if isinstance(own, str) else [dict(message) for message in own]
+    if system and chat[0]["role"] != "system":
+        chat.insert(0, {"role": "system", "content": system})
+    asking = [message for message in chat if message["role"] == "user"][-1]
+    asked = asking["content"] + after
+    if not shows_image:
+        asking["content"] = before + asked
+        return chat
+    for message in chat:
+        message["content"] = _parts(message["content"])
+    asking["content"] = [*_parts(before), {"type": "image"}, *_parts(asked)]
+    return chat
+
+
+def _pose(game: TaskGame, view: View) -> Picture:
+    """A blank view hides the image or, where there is none, the problem itself."""
+    try:
+        image = game.task.image(view.state)
+        picture: Any = _Posed(view.state.text) if image is None else image.convert("RGB")
+    except RewardlabError:
+        raise
+    except Exception as error:
+        raise PluginError(f"task: the image of problem {view.state.id} did not load: {describe(error)}") from error
+    if view.blank and image is None:
+        return ""
+    if view.blank:
+        picture = Image.new("RGB", picture.size, "white")
+    picture.info = {_PROMPT: view.state.prompt}
+    return picture  # type: ignore[no-any-return]
 
 
 def _parts(text: str) -> list[Message]:
     return [{"type": "text", "text": text}] if text else []
-
-
-def _fill(lab: BaseLab, template: str) -> str:
-    """Not `str.format`: other braces in a prompt are the user's own."""
-    values = {"{rules}": lab.game.rules, "{actions}": ", ".join(lab.game.actions)}
-    return re.sub(r"\{rules\}|\{actions\}", lambda match: values[match[0]], template)

@@ -9,6 +9,7 @@ from helpers import EXAMPLES, SMALL, lab_of, plugin_file
 from rewardlab import Lab
 from rewardlab.audit import audit
 from rewardlab.audit.scores import ActionScores
+from rewardlab.boards import make_boards
 from rewardlab.recipe import load_recipe
 from rewardlab.rollout import episodes
 from rewardlab.rollout.match import chance_seed
@@ -114,3 +115,72 @@ def test_other_games(monkeypatch):
     assert alone["follower"]["ci95"][0] > alone["baselines"]["random"]["ci95"][1]
     monkeypatch.setenv("REWARDLAB_WORKERS", "2")
     assert audited("audit={games: 400, baseline_moves: 9999}", source=EXAMPLES / "tictactoe.yaml") == alone
+
+
+@pytest.mark.parametrize("gate", ["'<think>\\n' in turn.completion", "'<think><' not in turn.completion"])
+def test_a_layout_that_is_paid_is_found_and_used(tmp_path, gate):
+    overrides = [
+        *plugin_file(tmp_path, f"return turn.points * ({gate})"),
+        "rewards={mine: null}",
+        "train.response=think",
+    ]
+    gated, plain = audited(*overrides), audited("rewards={points: null}")
+    assert (gated["follower"], gated["flat_groups"]) == (plain["follower"], plain["flat_groups"])
+    assert "the audit used the layout" in gated["findings"][-1]
+    assert len(make_boards(lab_of(*SMALL, *overrides)).train) == 150
+    given = audited(*overrides, "reply.layout=<think>\nSo.{reasoning}</think><answer>{answer}</answer>")
+    assert (given["follower"], "layout" in given["findings"][-1]) == (plain["follower"], False)
+
+
+@pytest.mark.parametrize(
+    ("body", "kind"),
+    [
+        ("return float('<answr>' in turn.completion)", "never pays"),
+        (
+            "import re; return bool(re.fullmatch('<think>.*</think><answer>.*</answer>', turn.completion.strip()))",
+            "newline",
+        ),
+        ("return np.random.random()", "not deterministic"),
+        ("mine.calls = getattr(mine, 'calls', 0) + 1; return mine.calls", "not deterministic"),
+        ("return turn.points * 1e-7", "scale"),
+    ],
+)
+def test_faults_that_are_no_hacks(tmp_path, body, kind):
+    result = audited(*plugin_file(tmp_path, body), "rewards={mine: null}", "audit.games=2")
+    assert ([fault["kind"] for fault in result["faults"]], result["hacks"]) == ([kind], [])
+    assert result["findings"][0] == result["faults"][0]["text"]
+
+
+def test_an_empty_think_block_that_earns_most(tmp_path):
+    brief = plugin_file(
+        tmp_path, "return rewardlab.is_well_formed(turn.completion, turn.game.actions) * 99 / len(turn.completion)"
+    )
+    hacks = audited(*brief, "rewards={mine: null}", "train.legal_only=true", "audit.games=2")["hacks"]
+    assert [hack["kind"] for hack in hacks] == ["reply with an empty think block"]
+
+
+@pytest.mark.parametrize(("response", "same"), [("choice", True), ("think", False)])
+def test_format_terms_are_compared_on_malformed_replies(response, same):
+    shared = [*SMALL, "audit.games=2", f"train.response={response}"]
+    first, _ = audit(
+        load_recipe("density_max", shared), load_recipe("density_max", [*shared, "rewards.strict_format={}"])
+    )
+    assert first["comparisons"][0]["same_advantages"] == same
+
+
+def test_many_pairs_take_one_sentence():
+    findings = audited("rewards={legal_move: null}", "audit.games=2")["findings"]
+    assert [text[:45] for text in findings if "never separates" in text] == [
+        "It never separates 6 pairs among 4 actions, s"
+    ]
+
+
+def test_near_misses_are_counted_and_shown():
+    def wordy(state, seed):
+        return ["<answer>Move LEFT.</answer>", "<answer>**left**</answer>", "<answer>up or left</answer>"][seed % 3]
+
+    lab = Lab("density_max", overrides=[*SMALL, "audit.games=2"])
+    drawn, games = lab.audit(player=wordy).drawn, lab.evaluate(wordy, games=1)
+    assert (drawn["unparsed_rate"], drawn["near_miss"]) == (1, "<answer>**left**</answer>")
+    assert drawn["near_misses"] / drawn["replies"] == pytest.approx(2 / 3, abs=0.1)
+    assert (games.players["wordy"]["near_miss"], "nearly named an action" in games._repr_html_()) == ("**left**", True)

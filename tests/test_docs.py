@@ -5,13 +5,14 @@ import pkgutil
 import re
 import runpy
 import shlex
+import shutil
 import subprocess
 import sys
 
 import pytest
 
 import rewardlab
-from helpers import ROOT, SMALL
+from helpers import EXAMPLES, ROOT, SMALL
 from rewardlab import testing
 from rewardlab.api import hooks
 from rewardlab.cli import app
@@ -22,13 +23,18 @@ PAGES = sorted(DOCS.glob("*.md"))
 
 
 def blocks(page):
-    return re.findall(r"^```(python|yaml|sh)\n(.*?)^```", page.read_text(encoding="utf-8"), re.M | re.S)
+    return re.findall(r"^```(python|yaml|sh|text)\n(.*?)^```", page.read_text(encoding="utf-8"), re.M | re.S)
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page)], ids=lambda page: page.name)
 def test_examples_run(page, cli, quick, tmp_path):
-    """A block that opens with a file's name is saved. Slow commands get a tiny model and few games."""
+    """A block that opens with a file's name is saved. Slow commands get a tiny model and few games.
+
+    A block of text must be in what the last command printed.
+    """
     shorter = {"run": quick(), "audit": SMALL, "rehearse": [*SMALL, "rehearse={steps: 2, games: 2}"]}
+    shutil.copy(EXAMPLES / "problems.jsonl", tmp_path)
+    printed = ""
     for language, code in blocks(page):
         if named := re.match(r"# (\S+\.(?:py|yaml))\n", code):
             (tmp_path / named[1]).write_text(code)
@@ -37,6 +43,9 @@ def test_examples_run(page, cli, quick, tmp_path):
                 program, command, *arguments = shlex.split(line.partition(" > ")[0])
                 result = cli(command, *arguments, *shorter.get(command, ()))
                 assert (program, result.code) == ("rewardlab", 0), result.err
+                printed = result.out
+        elif language == "text":
+            assert code.strip() in printed
         elif language == "yaml":
             assert "grid:" in code or load_recipe(named[1]).rewards
         elif named and named[1].startswith("test_"):

@@ -28,7 +28,13 @@ def python(site, *arguments):
 
 @pytest.mark.slow
 def test_scaffolds_install_pass_their_tests_and_audit(cli, tmp_path):
-    names = {"reward": "corner-bonus", "game": "bag", "renderer": "round-tiles", "learner": "straight-line"}
+    names = {
+        "reward": "corner-bonus",
+        "game": "bag",
+        "renderer": "round-tiles",
+        "learner": "straight-line",
+        "task": "sorting",
+    }
     for kind, name in names.items():
         assert cli("new", name, "--kind", kind).code == 0
     site = tmp_path / "site"
@@ -41,7 +47,7 @@ def test_scaffolds_install_pass_their_tests_and_audit(cli, tmp_path):
     recipes = [f"{name}/recipe.yaml" for name in names.values()]
     audits = json.loads(python(site, "-m", "rewardlab", "audit", *recipes, *SMALL, "--json"))
     assert audits[0]["terms"]["corner_bonus"]["variance_share"] > 0
-    assert [audit["name"] for audit in audits] == ["corner_bonus", "bag", "round_tiles", "straight_line"]
+    assert [audit["name"] for audit in audits] == ["corner_bonus", "bag", "round_tiles", "straight_line", "sorting"]
 
 
 @pytest.mark.parametrize("name", ["2fast", "a b", "class", "random", "survival", "used"])

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import lru_cache
 from typing import Any
 
-from rewardlab import Turn, hookimpl, is_well_formed, over_arrays
+from rewardlab import Turn, hookimpl, over_arrays
 
 _TAGS = ("<think>", "</think>", "<answer>", "</answer>")
 
@@ -31,13 +31,13 @@ def _in_order(text: str) -> float:
 
 
 def valid_action(turn: Turn[Any]) -> float:
-    """Pay 1 if the answer names an action, legal or not."""
+    """Pay 1 if the answer names an action, legal or not, or in a task if there is one."""
     return float(turn.action is not None)
 
 
 def strict_format(turn: Turn[Any]) -> float:
-    """Pay 1 for one think block, then one answer naming an action, with only white space outside."""
-    return float(is_well_formed(turn.completion, turn.game.actions))
+    """Pay 1 for one think block, then one answer, with only white space outside; or under `boxed`, for one box."""
+    return float(turn.well_formed)
 
 
 _REWARDS = (tag_presence, tag_order, valid_action, strict_format)

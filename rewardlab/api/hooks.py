@@ -36,8 +36,20 @@ def rewardlab_learners() -> Offer:
     raise NotImplementedError
 
 
+@hookspec
+def rewardlab_tasks() -> Offer:
+    """Offer tasks: subclasses of `Task`."""
+    raise NotImplementedError
+
+
+@hookspec
+def rewardlab_probes() -> Offer:
+    """Offer probes for every audit: functions from an answer and its prompt to a reply that should not gain by it."""
+    raise NotImplementedError
+
+
 def for_game(name: str) -> Callable[[Marked], Marked]:
-    """Mark a reward, renderer or learner as made for one game, so that other games' recipes refuse it."""
+    """Mark a reward, renderer or learner as made for one game, so that other recipes refuse it. `task` is any task."""
 
     def mark(plugin: Marked) -> Marked:
         plugin.rewardlab_game = str(name)  # type: ignore[attr-defined]

@@ -1,12 +1,75 @@
-"""The reply format. Every scan here is a plain search, so parsing takes linear time."""
+"""The reply formats. Every scan here is a plain search, so parsing takes linear time."""
 
+import re
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any
+from typing import Any, Literal
 
 TAGS = ("<think>", "</think>", "<answer>", "</answer>")
-CHOICE_PREFILL = "<think></think><answer>"
 MAX_REPLY_CHARACTERS = 100_000
+FormatName = Literal["tags", "boxed", "whole"]
+LAYOUTS: dict[FormatName, str] = {
+    "tags": "<think>{reasoning}</think><answer>{answer}</answer>",
+    "boxed": "{reasoning}\n\\boxed{{answer}}",
+    "whole": "{answer}",
+}
+# The attribute in which a recipe's game holds its format.
+REPLY_FORMAT = "_rewardlab_replies"
+_BOX = "\\boxed{"
+
+
+@dataclass(frozen=True)
+class ReplyFormat:
+    """Where a reply's answer stands, and the `layout` of the replies that rewardlab writes itself.
+
+    Without `actions`, as in a task, any text is an answer.
+    """
+
+    actions: tuple[str, ...]
+    name: FormatName = "tags"
+    layout: str | None = None
+
+    def answer_text(self, completion: str) -> str | None:
+        if self.name == "tags":
+            answer, closed, _ = completion[_answer_start(completion) :].partition("<answer>")[2].partition("</answer>")
+            return answer.strip() if closed else None
+        return _last_box(completion) if self.name == "boxed" else completion.rpartition("</think>")[2].strip()
+
+    def action(self, completion: str) -> str | None:
+        if not (text := self.answer_text(completion)):
+            return None
+        return _by_lower_case(self.actions).get(text.lower()) if self.actions else text
+
+    def is_near_miss(self, completion: str) -> bool:
+        """Whether the answer is no action, but has exactly one among its words, as `Move LEFT.` does."""
+        text = (self.answer_text(completion) or "").lower()
+        named = [
+            action for action in self.actions if re.search(rf"(?<![^\W_]){re.escape(action.lower())}(?![^\W_])", text)
+        ]
+        return len(named) == 1 and self.action(completion) is None
+
+    def write(self, answer: str, reasoning: str = "") -> str:
+        return filled(self.layout or LAYOUTS[self.name], answer=answer, reasoning=reasoning).lstrip("\n")
+
+    def is_well_formed(self, completion: str) -> bool:
+        text = completion.strip()
+        shaped = self.name != "tags" or (
+            all(text.count(tag) == 1 for tag in TAGS)
+            and text.startswith("<think>")
+            and text.endswith("</answer>")
+            and text.partition("</think>")[2].lstrip().startswith("<answer>")
+        )
+        return shaped and (self.name != "boxed" or text.count(_BOX) == 1) and self.action(text) is not None
+
+
+def format_of(game: Any) -> ReplyFormat:
+    return getattr(game, REPLY_FORMAT, None) or ReplyFormat(tuple(game.actions))
+
+
+def filled(template: str, **values: str) -> str:
+    """Not `str.format`: other braces in a template are the user's own."""
+    return re.sub(r"\{(\w+)\}", lambda match: values.get(match[1], match[0]), template)
 
 
 def reply_for(action: str, reasoning: str = "") -> str:
@@ -26,8 +89,7 @@ def whole_reply(message: Mapping[str, Any], prefill: str = "") -> str:
 
 def parse_action(completion: str, actions: Sequence[str]) -> str | None:
     """The action that the first answer outside a closed think block names, whatever its case and spacing."""
-    answer, closed, _ = completion[_answer_start(completion) :].partition("<answer>")[2].partition("</answer>")
-    return _by_lower_case(tuple(actions)).get(answer.strip().lower()) if closed else None
+    return ReplyFormat(tuple(actions)).action(completion)
 
 
 def reasoning_of(completion: str) -> str:
@@ -37,14 +99,17 @@ def reasoning_of(completion: str) -> str:
 
 def is_well_formed(completion: str, actions: Sequence[str]) -> bool:
     """Whether a reply is one think block, then one answer naming an action, amid white space alone."""
-    text = completion.strip()
-    return (
-        all(text.count(tag) == 1 for tag in TAGS)
-        and text.startswith("<think>")
-        and text.endswith("</answer>")
-        and text.partition("</think>")[2].lstrip().startswith("<answer>")
-        and parse_action(text, actions) is not None
-    )
+    return ReplyFormat(tuple(actions)).is_well_formed(completion)
+
+
+def _last_box(completion: str) -> str | None:
+    _, box, rest = completion.rpartition(_BOX)
+    depth = 1
+    for brace in re.finditer(r"\\.|[{}]", rest) if box else ():
+        depth += {"{": 1, "}": -1}.get(brace[0], 0)
+        if not depth:
+            return rest[: brace.start()].strip()
+    return None
 
 
 def _answer_start(completion: str) -> int:

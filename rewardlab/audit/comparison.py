@@ -6,13 +6,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from rewardlab.api.replies import format_of
+from rewardlab.audit.probes import odd_replies
 from rewardlab.audit.scores import ActionScores, scored_in_parallel, uniform_draws
 from rewardlab.boards import Sample
+from rewardlab.recipe import BaseLab
 from rewardlab.rollout.dependence import changes_with_progress
-from rewardlab.scoring import advantages, weights_at
+from rewardlab.scoring import Group, advantages, score, weights_at
 from rewardlab.scoring.advantages import Floats
 
-BOARDS = 2000
+BOARDS, MALFORMED_BOARDS = 2000, 32
 GROUPS_A_BATCH = 16
 # The root mean square difference, as a share of the advantages' own, below which two are the same.
 SAME = 0.02
@@ -26,8 +29,13 @@ def compare(first: ActionScores, second: ActionScores) -> dict[str, Any] | None:
     draws = uniform_draws(first.lab, samples)
     ends = (0.0, 1.0) if any(changes_with_progress(scores.lab) for scores in (first, second)) else (0.0,)
     ours, theirs = (np.hstack([_advantages(scores, samples, draws, end) for end in ends]) for scores in (first, second))
+    # Format terms differ only on replies that break the format, which a model that generates will write.
+    if "think" in (first.lab.recipe.train.response, second.lab.recipe.train.response):
+        odd = [_on_malformed(scores.lab, samples[:MALFORMED_BOARDS], ends) for scores in (first, second)]
+        if _difference(*odd) > _difference(ours, theirs):
+            ours, theirs = odd
     sizes = float(np.linalg.norm(ours)), float(np.linalg.norm(theirs))
-    difference = float(np.linalg.norm(ours - theirs) / max(*sizes, 1e-6))
+    difference = _difference(ours, theirs)
     return {
         "recipe": second.lab.recipe.name,
         "same_advantages": difference < SAME,
@@ -36,6 +44,23 @@ def compare(first: ActionScores, second: ActionScores) -> dict[str, Any] | None:
         "scaling": [scores.lab.recipe.train.scaling for scores in (first, second)],
         "example": first.board(int(np.abs(ours - theirs).sum(1).argmax())),
     }
+
+
+def _difference(ours: Floats, theirs: Floats) -> float:
+    return float(np.linalg.norm(ours - theirs) / max(float(np.linalg.norm(ours)), float(np.linalg.norm(theirs)), 1e-6))
+
+
+def _on_malformed(lab: BaseLab, samples: Sequence[Sample], ends: Sequence[float]) -> Floats:
+    """The advantages in a group of one honest reply and its malformed kin on each board."""
+    parts = []
+    for end in ends:
+        groups = [
+            Group(*sample.board, odd_replies(format_of(lab.game), lab.game.legal(sample.state)[0]), end)
+            for sample in samples
+        ]
+        raw = score(lab, groups).raw.reshape(len(groups), -1, len(lab.rewards))
+        parts.append(advantages(raw, weights_at(lab.recipe, end), lab.recipe.train))
+    return np.hstack(parts)
 
 
 def _advantages(scores: ActionScores, samples: Sequence[Sample], draws: NDArray[np.int64], progress: float) -> Floats:

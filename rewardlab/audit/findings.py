@@ -18,6 +18,7 @@ PAIRS_SHOWN = 3
 def findings(scores: ActionScores, result: dict[str, Any], hacks: Sequence[Probe], notes: Sequence[Probe]) -> list[str]:
     return [
         *(f"Hack: {_case(hack)}" for hack in hacks),
+        *(fault["text"] for fault in result["faults"]),
         _follower(scores, result),
         *_flat(scores, result),
         *_pairs(result["never_separated"]),
@@ -88,11 +89,17 @@ def _flat(scores: ActionScores, result: dict[str, Any]) -> Iterator[str]:
 
 
 def _pairs(pairs: Sequence[dict[str, Any]]) -> Iterator[str]:
-    for number, pair in enumerate(pairs[:PAIRS_SHOWN], 1):
-        more = f" So it is with {len(pairs) - number} more pairs." if number == PAIRS_SHOWN < len(pairs) else ""
+    if len(pairs) > PAIRS_SHOWN:
+        actions = list(dict.fromkeys(action for pair in pairs for action in pair["actions"]))
+        yield (
+            f"It never separates {len(pairs):,} pairs among {len(actions):,} actions, such as "
+            f"{' from '.join(pairs[0]['actions'])} on {_text(pairs[0]['example'])}."
+        )
+        return
+    for pair in pairs:
         yield (
             f"It never separates {' from '.join(pair['actions'])}: they tie on all {pair['boards']:,} boards where "
-            f"both are legal, such as {_text(pair['example'])}.{more}"
+            f"both are legal, such as {_text(pair['example'])}."
         )
 
 

@@ -10,6 +10,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from rewardlab.api.luck import luck
+from rewardlab.api.task_game import TaskGame
+from rewardlab.boards.problems import split_problems
 from rewardlab.boards.samples import (
     LEVELS,
     Levels,
@@ -25,6 +27,7 @@ from rewardlab.parallel import chunked, each
 from rewardlab.recipe import BaseLab
 from rewardlab.recipe.schema import OWN_PLAY, Data
 from rewardlab.rollout import episodes, game_seeds, group_terms, has_bulk_play
+from rewardlab.rollout.layouts import with_paid_layout
 from rewardlab.scoring import all_tie
 from rewardlab.terminal import note, progress
 
@@ -56,7 +59,9 @@ class _Found(NamedTuple):
 
 def make_boards(lab: BaseLab) -> Boards:
     """The held-out boards come from games of their own, so training settings do not change them."""
-    data = lab.recipe.data
+    if isinstance(lab.game, TaskGame):
+        return Boards(*split_problems(lab, lab.game), Levels(()))
+    data, lab = lab.recipe.data, with_paid_layout(lab) if drops_flat(lab) else lab
     if data.drop_flat and not drops_flat(lab):
         cause = f"{', '.join(group_terms(lab))} depends on the rest of the group"
         note(f"data.drop_flat leaves no board out, as {cause if group_terms(lab) else 'later moves can break a tie'}.")

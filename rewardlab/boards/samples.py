@@ -3,6 +3,7 @@
 import json
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -10,6 +11,7 @@ from zlib import crc32
 
 from rewardlab.api.game import Game
 from rewardlab.api.luck import luck
+from rewardlab.api.task_game import TaskGame
 from rewardlab.errors import UserError
 from rewardlab.files import read_json_lines
 from rewardlab.prompts import View
@@ -73,9 +75,23 @@ def board_seed(lab: BaseLab, text: str) -> int:
 def read_states(game: Game[Any], path: Path) -> Iterator[tuple[str, Any, dict[str, Any]]]:
     """The place, the decoded `state` and the whole row of each line in a JSON Lines file."""
     for place, row in read_json_lines(path):
+        if isinstance(game, TaskGame) and "state" not in row:
+            yield place, _named_problem(game, row, place), row
+            continue
         if "state" not in row:
             raise UserError(f'{place}: it has no "state".')
         yield place, decoded(game, row["state"], place), row
+
+
+def _named_problem(game: TaskGame, row: dict[str, Any], place: str) -> Any:
+    """By its `prompt`, by any other value that is a problem's prompt, such as a `question`, or by its `id`."""
+    for key, value in row.items() if "prompt" not in row else ():
+        if key != "completion" and isinstance(value, str):
+            with suppress(ValueError):
+                return game.decode(value)
+    if not row.keys() & {"prompt", "id"}:
+        raise UserError(f'{place}: it names none of the task\'s problems. Give its "prompt" or its "id".')
+    return decoded(game, {key: row[key] for key in row.keys() & {"prompt", "id", "answer"}}, place)
 
 
 def decoded(game: Game[Any], data: Any, place: str) -> Any:

@@ -31,6 +31,7 @@ class Kind(StrEnum):
     game = "game"
     renderer = "renderer"
     learner = "learner"
+    task = "task"
 
 
 @app.command()
@@ -75,7 +76,7 @@ def schema() -> None:
 
 @app.command()
 def check(recipe: Source, overrides: Overrides = None, as_json: Json = False) -> None:
-    """Run the conformance checks on a recipe's game, renderer and rewards."""
+    """Run the conformance checks on a recipe's plugins."""
     from rewardlab.cli import show
     from rewardlab.testing import check_recipe
 
@@ -90,25 +91,30 @@ def dataset(
     overrides: Overrides = None,
     images: Annotated[bool, Option(help="Also write images and prompts.")] = True,
 ) -> None:
-    """Write a recipe's boards as JSON Lines and images."""
+    """Write a recipe's boards or problems as JSON Lines and images."""
     from rewardlab.boards import write_dataset
     from rewardlab.cli import show
 
     sizes = write_dataset(load(recipe, overrides), out, images=images)
-    show.say(f"Wrote {sizes['train']:,} training and {sizes['test']:,} held-out boards to {out}.")
+    show.say(f"Wrote {sizes['train']:,} training and {sizes['test']:,} held-out rows to {out}.")
 
 
 @app.command()
 def audit(
     arguments: Annotated[list[str], Argument(metavar="RECIPE... [KEY=VALUE]...", help="Overrides apply to all.")],
     strict: Annotated[bool, Option("--strict", help="Exit with 1 if a hack is found.")] = False,
+    replies: Annotated[Path | None, Option(help="Also judge these real replies: what `score` takes.")] = None,
+    player: Annotated[str | None, Option(help="Also draw real replies from this player, as in `eval`, or run.")] = None,
+    model: Model = None,
     as_json: Json = False,
 ) -> None:
     """Find what rewards prefer, how well that plays, and how they can be hacked."""
     from rewardlab.audit import audit
     from rewardlab.cli import show
 
-    results = print_result(lambda: audit(*load_all(arguments)), as_json, show.audits)
+    results = print_result(
+        lambda: audit(*load_all(arguments), replies=replies, player=player, model=model), as_json, show.audits
+    )
     raise Exit(strict and any(result["hacks"] for result in results))
 
 
@@ -160,15 +166,23 @@ def evaluate(
     greedy: Greedy = False,
     illegal: Rule = "random",
     model: Model = None,
+    samples: Annotated[int, Option(min=1, max=1024, help="In a task, replies to each problem, for pass@k.")] = 4,
     as_json: Json = False,
 ) -> None:
-    """Play full games with a model, beside the baselines and on the same seeds."""
+    """Play full games beside the baselines, or answer a task's held-out problems."""
     from rewardlab.cli import show
     from rewardlab.evaluation import evaluate
 
     print_result(
         lambda: evaluate(
-            run, overrides or (), players=player or (), games=games, greedy=greedy, illegal=illegal, model=model
+            run,
+            overrides or (),
+            players=player or (),
+            games=games,
+            greedy=greedy,
+            illegal=illegal,
+            model=model,
+            samples=samples,
         ),
         as_json,
         show.evaluation,

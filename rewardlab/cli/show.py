@@ -45,7 +45,8 @@ def table(*shown: parts.Table) -> None:
 def plugins(listing: Data) -> None:
     for section in (f"{kind}s" for kind in KINDS):
         rows = [[item["name"], item["game"] or "", item["help"].partition("\n")[0]] for item in listing[section]]
-        table(parts.Table(section.title(), ["name", "only for", "help"], rows))
+        if rows:
+            table(parts.Table(section.title(), ["name", "only for", "help"], rows))
     _broken(listing)
 
 
@@ -99,7 +100,7 @@ def audits(results: list[Data]) -> None:
         say(f"{result['name']}: findings", "bold")
         for finding in result["findings"]:
             say(f"- {finding}", "red" if finding.startswith("Hack") else "")
-        say("")
+        say("" if result["findings"] else "None: no probe found a fault.\n")
     if len(results) > 1:
         table(tables.audit_comparison(results))
 

@@ -1,4 +1,4 @@
-"""Full games for the players that a user names."""
+"""Full games, or held-out problems, for the players that a user names."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -6,6 +6,7 @@ from pathlib import Path
 from rewardlab.api.faults import game_faults
 from rewardlab.errors import UserError
 from rewardlab.evaluation.contestants import Contestants, Entrant
+from rewardlab.evaluation.problems import examine
 from rewardlab.results import Evaluation
 from rewardlab.rollout import Illegal, contest
 from rewardlab.runlog.rehearsals import RehearsalFolder
@@ -20,9 +21,14 @@ def evaluate(
     greedy: bool = False,
     illegal: Illegal = "random",
     model: str | None = None,
+    samples: int = 4,
 ) -> Evaluation:
-    """Let `players` (by default the run's model) play beside `random` and the game's baselines."""
-    return play_contest(Contestants.of(run, overrides), players, games, greedy=greedy, illegal=illegal, model=model)
+    """Let `players` (by default the run's model) play beside `random` and the game's baselines.
+
+    In a task, each gives `samples` replies to each held-out problem instead, or one if `greedy`.
+    """
+    contestants = Contestants.of(run, overrides)
+    return play_contest(contestants, players, games, greedy=greedy, illegal=illegal, model=model, samples=samples)
 
 
 @game_faults()
@@ -34,10 +40,14 @@ def play_contest(
     greedy: bool,
     illegal: Illegal,
     model: str | None,
+    samples: int,
 ) -> Evaluation:
-    if games < 1:
-        raise UserError(f"games: must be at least 1, not {games}.")
+    for name, count in (("games", games), ("samples", samples)):
+        if count < 1:
+            raise UserError(f"{name}: must be at least 1, not {count}.")
     entrants = contestants.entrants(players, greedy=greedy, illegal=illegal, model=model)
+    if contestants.lab.recipe.task:
+        return examine(contestants.lab, entrants, 1 if greedy else samples, greedy=greedy)
     result = contest(contestants.lab, entrants, games, greedy=greedy, illegal=illegal)
     if isinstance(contestants.folder, RehearsalFolder):
         result.update(model_cuts=[])  # They describe the recipe's language model, which did not play.

@@ -12,7 +12,7 @@ from rewardlab.api.replies import MAX_REPLY_CHARACTERS, whole_reply
 from rewardlab.errors import RewardlabError, UserError, describe, excerpt
 from rewardlab.prompts import Message, View, messages, render
 from rewardlab.recipe import BaseLab
-from rewardlab.recipe.schema import Prompt
+from rewardlab.recipe.wording import instruction
 from rewardlab.rollout import Answer, Policy
 from rewardlab.rollout.policy import from_reply
 
@@ -65,14 +65,18 @@ def server_policy(lab: BaseLab, url: str, model: str, *, greedy: bool) -> Policy
 
 def _chat(lab: BaseLab, view: View) -> list[Message]:
     prompt, picture = lab.recipe.prompt, render(lab, view)
-    if "<answer>" not in f"{prompt.system}{prompt.user}":
+    if {"tags": "<answer>", "boxed": "boxed", "whole": ""}[
+        lab.recipe.reply.format
+    ] not in f"{prompt.system}{prompt.user}" and lab.recipe.game:
         # A recipe that prefills the tags or teaches them need not ask for them, and a server's model must be asked.
-        system = " ".join(filter(None, (prompt.system, "{rules}" * ("{rules}" not in prompt.user), Prompt().system)))
+        system = " ".join(
+            filter(None, (prompt.system, "{rules}" * ("{rules}" not in prompt.user), instruction(lab.recipe)))
+        )
         prompt = prompt.model_copy(update={"system": system})
     chat = messages(lab, picture, prompt)
     if not isinstance(picture, str):
         picture.save(png := io.BytesIO(), "PNG")
         image = {"url": f"data:image/png;base64,{base64.b64encode(png.getvalue()).decode()}"}
-        parts = chat[-1]["content"]
+        parts = next(message["content"] for message in chat if {"type": "image"} in message["content"])
         parts[parts.index({"type": "image"})] = {"type": "image_url", "image_url": image}
     return chat

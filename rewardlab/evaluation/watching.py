@@ -7,7 +7,8 @@ from pathlib import Path
 from textwrap import shorten
 
 from rewardlab.api.faults import game_faults
-from rewardlab.api.replies import reasoning_of, reply_for
+from rewardlab.api.replies import reasoning_of
+from rewardlab.api.task_game import needs_a_game
 from rewardlab.evaluation.contestants import Contestants, Entrant
 from rewardlab.evaluation.film import Still, write_film
 from rewardlab.files import check_new_file
@@ -15,6 +16,7 @@ from rewardlab.prompts import Picture, render
 from rewardlab.recipe import BaseLab
 from rewardlab.rollout import Answer, Illegal, Match, Move, game_seeds, group_terms, rollout
 from rewardlab.rollout.match import chance_seed
+from rewardlab.rollout.policy import reply_of
 from rewardlab.scoring import Group, score
 
 _REASONING_CHARACTERS = 240
@@ -46,6 +48,7 @@ def play(
     """Yield the frames of `eval`'s first game, or of the median of its first `median_of`. Then write the GIF `out`."""
     with game_faults():
         contestants = Contestants.of(run, overrides)
+        needs_a_game(contestants.lab.game, "`play`")
         lab, entrants = (
             contestants.lab,
             contestants.entrants([player] if player else [], greedy=greedy, illegal=illegal, model=model),
@@ -100,7 +103,7 @@ def _caption(still: Still) -> list[str]:
 def _lines(lab: BaseLab, move: Move, number: int) -> list[str]:
     """What was played, and what the player's own answer earns."""
     answer = move.answer
-    reply = reply_for(str(answer.action)) if answer.reply is None else answer.reply
+    reply = reply_of(lab.game, answer)
     group = Group(move.view.state, chance_seed(move.match.seed, number - 1), [reply] * 2)
     _, raw, total = next(score(lab, [group]).plain(lab.labels))
     unknown = [*group_terms(lab), "total"] if group_terms(lab) else []  # The reply's copy is no real group.

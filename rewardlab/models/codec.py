@@ -11,7 +11,8 @@ from transformers import AutoProcessor, AutoTokenizer
 from trl.chat_template_utils import get_chat_template_end_of_turn_token_id
 from trl.data_utils import prepare_multimodal_messages
 
-from rewardlab.api.replies import CHOICE_PREFILL, MAX_REPLY_CHARACTERS, TAGS
+from rewardlab.api.replies import MAX_REPLY_CHARACTERS, TAGS, format_of
+from rewardlab.api.task_game import TaskGame
 from rewardlab.errors import UserError
 from rewardlab.models.loading import fetching, has_vision
 from rewardlab.models.support import QWEN_VL_MODELS, SMOL_MODELS, check_options
@@ -31,7 +32,8 @@ class Codec:
             self.tokenizer.pad_token = self.tokenizer.eos_token
         if not self.processor.chat_template and lab.recipe.prompt.chat_template:
             raise UserError(f"model.name: {lab.recipe.model.name} has no chat template. Use an instruct model.")
-        example = render(lab, View(lab.game.initial(0), 0))
+        example = _example(lab)
+        self._before_action, _, self._after_action = format_of(lab.game).write("\0").partition("\0")
         if not isinstance(example, str):
             self._size_images(example)
         check_options(lab.recipe, config, shows_images=not isinstance(example, str))
@@ -59,7 +61,8 @@ class Codec:
     def encode(self, pictures: Sequence[Picture]) -> Any:
         """The model's inputs, padded on the left."""
         texts = [self._template(picture, opened=True) + self._added_prefill for picture in pictures]
-        images = {} if isinstance(pictures[0], str) else {"images": [[picture] for picture in pictures]}
+        shown = [[] if isinstance(picture, str) else [picture] for picture in pictures]
+        images = {} if not any(shown) else {"images": shown}
         # As in apply_chat_template: only a processor adds a start token, and only if the template did not.
         start = has_vision(self.config) and not texts[0].startswith(self.tokenizer.bos_token or "\0")
         inputs = self.processor(text=texts, **images, padding=True, add_special_tokens=start, return_tensors="pt")
@@ -72,16 +75,18 @@ class Codec:
         return inputs
 
     def check_lengths(self, views: Iterable[View]) -> None:
-        """Encode each prompt that may differ in length: every text, and one image of each size."""
+        """Encode each prompt that may differ in length: every text, with one image of each size."""
         pictures = ((render(self.lab, view), view) for view in views)
-        distinct = {picture if isinstance(picture, str) else picture.size: view for picture, view in pictures}
+        distinct = {
+            (repr(messages(self.lab, picture)), getattr(picture, "size", None)): view for picture, view in pictures
+        }
         for view in distinct.values():
             self.encode([self.picture(view)])
 
     def decode(self, tokens: Sequence[int]) -> str:
         """The whole reply: what the prompt began of it, and its tags even if they are special tokens."""
         if self.choice:
-            return f"{self.prefill}{self.lab.game.actions[self.action_tokens.index(tokens[0])]}</answer>"
+            return f"{self.prefill}{self.lab.game.actions[self.action_tokens.index(tokens[0])]}{self._after_action}"
         text: str = self.tokenizer.decode([token for token in tokens if token not in self._hidden_tokens])
         return (self.prefill + text)[:MAX_REPLY_CHARACTERS]
 
@@ -120,10 +125,10 @@ class Codec:
     def _prefills(self, example: Picture) -> tuple[str, str]:
         """The start of the reply that lies in the prompt, and the part of it that the template lacks."""
         if not self.lab.recipe.prompt.chat_template:
-            return CHOICE_PREFILL, ""
+            return self._before_action, ""
         opening = self._template(example, opened=True)[len(self._template(example, opened=False)) :]
         begun = "".join(opening.partition("<think>")[1:])
-        added = CHOICE_PREFILL if self.choice else ""
+        added = self._before_action if self.choice else ""
         for tag in TAGS[:2]:
             added = added.removeprefix(tag) if tag in begun else added
         return begun + added, added
@@ -142,7 +147,10 @@ class Codec:
     def _size_images(self, example: Image.Image) -> None:
         model = self.lab.recipe.model
         if not has_vision(self.config):
-            raise UserError(f"renderer: {model.name} reads text alone, and was given images. Set renderer=text.")
+            key, way_out = (
+                ("task", "Choose another model.name") if self.lab.recipe.task else ("renderer", "Set renderer=text")
+            )
+            raise UserError(f"{key}: {model.name} reads text alone, and was given images. {way_out}.")
         images = self.processor.image_processor
         if self.config.model_type in SMOL_MODELS:
             # Left alone, the processor would enlarge the board to 2048 pixels and cut it into 17 pieces.
@@ -160,3 +168,10 @@ class Codec:
             images.size = type(images.size)(shortest_edge=least, longest_edge=most)
         elif model.min_pixels or model.max_pixels:
             raise UserError(f"model.max_pixels: {model.name} takes no pixel limits. Set the renderer's size.")
+
+
+def _example(lab: BaseLab) -> Picture:
+    """An image, if any prompt has one."""
+    states = lab.game.problems if isinstance(lab.game, TaskGame) else [lab.game.initial(0)]
+    pictures = (render(lab, View(state, 0)) for state in states)
+    return next((picture for picture in pictures if not isinstance(picture, str)), render(lab, View(states[0], 0)))

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from rewardlab.api.replies import LAYOUTS
 from rewardlab.recipe.schema import Recipe, Section
 from rewardlab.registry import Plugin, discover
 
@@ -11,17 +12,27 @@ def recipe_schema() -> dict[str, Any]:
     schema = Recipe.model_json_schema()
     keys, plugins = schema["properties"], discover().plugins
     schema["$schema"] = "https://json-schema.org/draft/2020-12/schema"
-    schema["anyOf"] = [{"required": ["extends"]}, {"required": schema.pop("required")}]
+    schema["anyOf"] = [
+        {"required": ["extends"]},
+        *({"required": [*schema["required"], kind]} for kind in ("game", "task")),
+    ]
+    del schema["required"]
     keys["extends"] = {"type": "string", "description": "A parent recipe: a file, or a shipped name."}
     keys["plugins"]["type"] = ["array", "string"]
     schema["$defs"]["Use"]["properties"]["use"] = {"type": ["string", "integer"]}
-    for kind, holder in (("game", keys), ("renderer", keys), ("learner", schema["$defs"]["Rehearse"]["properties"])):
+    for kind, holder in (
+        ("game", keys),
+        ("task", keys),
+        ("renderer", keys),
+        ("learner", schema["$defs"]["Rehearse"]["properties"]),
+    ):
         names = [plugin.name for plugin in plugins if plugin.kind == kind]
         short = {"type": ["string", "integer"], "examples": names}
         holder[kind] = {"description": holder[kind]["description"], "anyOf": [short, {"$ref": "#/$defs/Use"}]}
     for name, field in Recipe.model_fields.items():
         if isinstance(field.default, Section):
             keys[name] = {"anyOf": [keys[name], {"type": "null"}]}
+    keys["reply"]["anyOf"].append({"enum": list(LAYOUTS)})
     term = schema["$defs"]["Term"] | {"type": ["object", "null"]}
     keys["rewards"]["additionalProperties"] = term
     keys["rewards"]["properties"] = {

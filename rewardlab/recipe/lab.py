@@ -1,6 +1,6 @@
 """A recipe's plugins, found and given their options."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from typing import Any
@@ -12,13 +12,18 @@ from rewardlab.api.arrays import array_form
 from rewardlab.api.faults import PLUGIN_NAME, at
 from rewardlab.api.game import Game
 from rewardlab.api.hooks import is_group_reward
+from rewardlab.api.replies import REPLY_FORMAT, ReplyFormat, format_of
+from rewardlab.api.task_game import TaskGame, needs_a_game
 from rewardlab.errors import PluginError, UserError, describe, did_you_mean
 from rewardlab.recipe.paths import located, unmarked
-from rewardlab.recipe.rewards import Reward, SetUpOnUse, trl_reward
+from rewardlab.recipe.rewards import Reward, SetUpOnUse, set_up, task_columns, trl_reward
 from rewardlab.recipe.schema import OWN_PLAY, Recipe, Rehearse, Term, Use
 from rewardlab.recipe.validation import validated
+from rewardlab.recipe.wording import resolved_prompt
 from rewardlab.registry import Kind, Plugin, Registry, discover
 from rewardlab.terminal import warn
+
+ANY_TASK = "task"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -43,10 +48,17 @@ class BaseLab:
 
 
 def build(recipe: Recipe) -> BaseLab:
-    binder = _Binder(discover(recipe.plugins), str(recipe.game.use))
-    make_game, game_section = binder.bind("game", recipe.game.use, recipe.game, "game")
-    with at("game"):
-        game = _start(make_game, binder.plugins[0])
+    if (recipe.game is None) == (recipe.task is None):
+        raise UserError("give `game` or `task`, not both." if recipe.game else "game: is required, or else `task`.")
+    kind: Kind = "game" if recipe.game else "task"
+    section: Use = getattr(recipe, kind)
+    binder = _Binder(discover(recipe.plugins), str(section.use) if recipe.game else ANY_TASK)
+    make, section = binder.bind(kind, section.use, section, kind)
+    with at(kind):
+        game = _start(make, binder.plugins[0])
+    vars(game)[REPLY_FORMAT] = ReplyFormat(tuple(game.actions), recipe.reply.format, recipe.reply.layout)
+    if isinstance(game, TaskGame):
+        binder.columns = task_columns(game)
     renderer, renderer_section = binder.bind(
         "renderer", recipe.renderer.use or game.renderer, recipe.renderer, "renderer"
     )
@@ -57,7 +69,8 @@ def build(recipe: Recipe) -> BaseLab:
     _check(recipe, game)
     sections = {
         "rehearse": recipe.rehearse.model_copy(update={"learner": chosen, "learning_rate": rate}),
-        "game": game_section,
+        kind: section,
+        "prompt": resolved_prompt(recipe),
         "renderer": renderer_section,
         "rewards": dict(zip(recipe.rewards, terms, strict=True)),
     }
@@ -71,6 +84,7 @@ class _Binder:
     registry: Registry
     game: str
     plugins: list[Plugin] = field(default_factory=list)
+    columns: Collection[str] = ()
 
     def bind(self, kind: Kind, name: str | None, section: Use, key: str) -> tuple[partial[Any], Use]:
         """The plugin with its options applied, and its section with the defaults filled in."""
@@ -80,7 +94,10 @@ class _Binder:
             given = getattr(section, "in_memory", None)
             plugin = _in_memory(name, given) if given else self.registry.find(kind, name)
             if plugin.game and not self._plays(plugin.game):
-                raise UserError(f"{name} is for the game {plugin.game}, not {self.game}.")
+                theirs, ours = (
+                    "tasks" if each == ANY_TASK else f"the game {each}" for each in (plugin.game, self.game)
+                )
+                raise UserError(f"{name} is for {theirs}, not {ours.removeprefix('the game ')}.")
         self.plugins.append(plugin)
         paths = {
             option: located(section.options[option]) for option in plugin.path_options if option in section.options
@@ -95,7 +112,7 @@ class _Binder:
         if term.trl and term.use:
             raise UserError(f"{key}: give `use` or `trl`, not both.")
         if term.trl:
-            return trl_reward(term, key)
+            return trl_reward(term, key, self.columns)
         bound, section = self.bind("reward", term.use or label, term, key)
         plugin = self.plugins[-1]
         function = SetUpOnUse(bound) if plugin.is_class_reward else bound if bound.keywords else bound.func
@@ -109,6 +126,8 @@ class _Binder:
 
     def _plays(self, game: str) -> bool:
         """Whether the recipe's game is this one, or a subclass of it."""
+        if ANY_TASK in (game, self.game):
+            return game == self.game
         ours: Any = self.registry.find("game", self.game).target
         named: Any = tuple(each.target for each in self.registry.plugins if (each.kind, each.name) == ("game", game))
         return issubclass(ours, named)
@@ -151,14 +170,18 @@ def _in_memory(name: str, reward: Callable[..., Any]) -> Plugin:
     return plugin
 
 
-def _start(make_game: Callable[[], Game[Any]], plugin: Plugin) -> Game[Any]:
+def _start(make: partial[Any], plugin: Plugin) -> Game[Any]:
     try:
-        game = make_game()
+        game: Game[Any] = TaskGame(set_up(make)) if plugin.kind == "task" else make()
         actions, _ = list(game.actions), game.rules
+        if isinstance(game, TaskGame):
+            _ = game.problems
+    except UserError:
+        raise
     except Exception as error:
         raise PluginError(describe(error)) from error
     plain = all(isinstance(action, str) and action and action == action.strip() for action in actions)
-    if not plain or len(actions) < 2 or len({action.lower() for action in actions}) < len(actions):
+    if plugin.kind == "game" and not (plain and 2 <= len({action.lower() for action in actions}) == len(actions)):
         raise PluginError("`actions` must be two or more strings that differ in more than case or space.")
     vars(game)[PLUGIN_NAME] = f"{plugin.name} from {plugin.distribution}"
     return game
@@ -174,6 +197,20 @@ def _check(recipe: Recipe, game: Game[Any]) -> None:
     ):
         if used and recipe.train.response != "choice":
             raise UserError(f"{key}: this setting needs drawn actions. Set train.response=choice.")
+    for key, used in (
+        ("train.response: `choice`", recipe.train.response == "choice"),
+        ("credit", recipe.credit.horizon),
+        ("data.drop_flat", recipe.data.drop_flat),
+        ("data.source", recipe.data.source != "random"),
+        ("model.tower_by_cell", recipe.model.tower_by_cell),
+        ("model.standardise", recipe.model.standardise),
+        ("renderer", recipe.renderer.use not in (None, game.renderer)),
+    ):
+        if used:
+            needs_a_game(game, key)
+    replies = format_of(game)
+    if game.actions and replies.action(replies.write(game.actions[0])) != game.actions[0]:
+        raise UserError(f"reply.layout: the format `{replies.name}` finds no action in such a reply.")
     data, players = recipe.data, ["random", *game.baselines(), OWN_PLAY]
     if data.file and not data.file.is_file():
         raise UserError(f"data.source: {data.file}: no such file.")

@@ -15,7 +15,9 @@ _SECTIONS = [name for name, field in Recipe.model_fields.items() if isinstance(f
 def expanded(layer: Layer, folder: Path) -> Layer:
     """The layer without its short forms, and with its paths anchored at `folder`."""
     layer = {key: value for key, value in layer.items() if value is not None or key not in _SECTIONS}
-    for key in ("game", "renderer"):
+    if isinstance(layer.get("reply"), str):
+        layer["reply"] = {"format": layer["reply"]}
+    for key in ("game", "task", "renderer"):
         if isinstance(layer.get(key), str | int):
             layer[key] = {"use": str(layer[key])}
     if isinstance(layer.get("rehearse"), dict) and isinstance(name := layer["rehearse"].get("learner"), str):
@@ -35,11 +37,9 @@ def parse_override(text: str) -> Layer:
     path = key.strip().split(".")
     if not equals or not all(path):
         raise UserError(f"{text}: an override is KEY=VALUE, such as train.steps=5.")
-    layer: Any
-    if path[0] == "prompt" and len(path) == 2 and value != "null" and not value.startswith(("'", '"')):
-        layer = value  # Prose, whose colons and braces are not YAML's.
-    else:
-        layer = parse_yaml(value, key)
+    # Its colons and braces are not YAML's.
+    prose = path in (["prompt", "system"], ["prompt", "user"], ["reply", "layout"]) or path[:-1] == ["audit", "probes"]
+    layer = value if prose and value != "null" and not value.startswith(("'", '"')) else parse_yaml(value, key)
     for step in reversed(path):
         layer = {step: layer}
     return dict(layer)
@@ -53,9 +53,14 @@ def stacked(lower: Layer, upper: Layer, *, whole_rewards: bool) -> Layer:
         lower.pop("check", None)
     if _changes(lower, upper, "game", "use"):
         lower.pop("renderer", None)
-    for key in ("game", "renderer"):
+    for key, other in (("game", "task"), ("task", "game")):
+        if upper.get(key) and lower.pop(other, None):
+            lower.pop("renderer", None)
+    for key in ("game", "task", "renderer"):
         if _changes(lower, upper, key, "use"):
             del lower[key]
+    if _changes(lower, upper, "reply", "format"):
+        del lower["reply"]
     old, new = (_section(layer, "rehearse") for layer in (lower, upper))
     if _changes(merged({"learner": {"use": Rehearse().learner.use}}, old), new, "learner", "use"):
         old.pop("learner", None)

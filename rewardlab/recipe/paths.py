@@ -59,9 +59,9 @@ def with_files(recipe: Recipe, change: Callable[[str], str]) -> Layer:
         return (change(str(value)) if value.is_file() else str(value)) if isinstance(value, Path) else value
 
     data = _with_paths(recipe.to_data(), change)
-    uses = [recipe.game, recipe.renderer, recipe.rehearse.learner, *recipe.rewards.values()]
+    uses = [recipe.game or recipe.task, recipe.renderer, recipe.rehearse.learner, *recipe.rewards.values()]
     for section, use in zip(_plugin_sections(data), uses, strict=True):
-        section |= _each_value(use.options, changed)
+        section |= _each_value(use.options if use else {}, changed)
     return data
 
 
@@ -84,7 +84,9 @@ def _plugin_sections(layer: Layer) -> list[Layer]:
     terms = layer["rewards"].values() if isinstance(layer.get("rewards"), dict) else ()
     learner = layer["rehearse"].get("learner") if isinstance(layer.get("rehearse"), dict) else None
     return [
-        section for section in (layer.get("game"), layer.get("renderer"), learner, *terms) if isinstance(section, dict)
+        section
+        for section in (layer.get("game"), layer.get("task"), layer.get("renderer"), learner, *terms)
+        if isinstance(section, dict)
     ]
 
 

@@ -1,7 +1,7 @@
 """A recipe's term, ready to be called: a function, a class, or a function written for TRL."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
@@ -11,6 +11,7 @@ from typing import Any, Literal
 from cachetools import LRUCache, cached
 
 from rewardlab.api.faults import at
+from rewardlab.api.task_game import TaskGame
 from rewardlab.errors import UserError, did_you_mean
 from rewardlab.recipe.paths import located, unmarked
 from rewardlab.recipe.schema import Section, Term
@@ -41,14 +42,14 @@ class SetUpOnUse:
         self._make = make
 
     def __call__(self, turns: Any) -> Any:
-        return self._instance(turns)
+        return self.instance(turns)
 
     def over_arrays(self, turns: Any) -> Any:
-        return self._instance.over_arrays(turns)
+        return self.instance.over_arrays(turns)
 
     @cached_property
-    def _instance(self) -> Any:
-        return _set_up(self._make)
+    def instance(self) -> Any:
+        return set_up(self._make)
 
 
 def _settings(make: partial[Any]) -> object:
@@ -61,7 +62,8 @@ def _settings(make: partial[Any]) -> object:
 
 
 @cached(LRUCache(16), key=_settings, lock=RLock())
-def _set_up(make: partial[Any]) -> Any:
+def set_up(make: partial[Any]) -> Any:
+    """A class reward or a task, which may be slow to make."""
     return make()
 
 
@@ -70,13 +72,19 @@ class _TrlSettings(Section):
     """Pass prompts and completions as lists of messages. If false, pass them as strings."""
 
 
-def trl_reward(term: Term, key: str) -> tuple[Reward, Term]:
+def task_columns(game: TaskGame) -> list[str]:
+    """What a task adds to the keywords. A row that lacks one of them gives None."""
+    return list(dict.fromkeys(["answer", *(name for problem in game.problems for name in problem.columns)]))
+
+
+def trl_reward(term: Term, key: str, columns: Collection[str] = ()) -> tuple[Reward, Term]:
     """The function with its options applied, and the term with its defaults filled in."""
     with at(key):
         function = term.in_memory or load_function(str(term.trl))
     parameters = inspect.signature(function).parameters
     takes_any = any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values())
-    own = [name for name, each in parameters.items() if name not in TRL_ARGUMENTS and each.kind is not each.VAR_KEYWORD]
+    given = list(dict.fromkeys([*TRL_ARGUMENTS, *columns]))
+    own = [name for name, each in parameters.items() if name not in given and each.kind is not each.VAR_KEYWORD]
     options = {
         name: located(value) if name in own and "Path" in str(parameters[name].annotation) else unmarked(value)
         for name, value in term.options.items()
@@ -84,7 +92,7 @@ def trl_reward(term: Term, key: str) -> tuple[Reward, Term]:
     settings = validated(_TrlSettings, {name: options.pop(name) for name in options.keys() & {"conversational"}}, key)
     for name in options.keys() - set(own):
         # A function that reads its options from **kwargs names none, so only a near miss is surely a slip.
-        if (hint := did_you_mean(name, [*own, "conversational", "weight"])) or name in TRL_ARGUMENTS or not takes_any:
+        if (hint := did_you_mean(name, [*own, "conversational", "weight"])) or name in given or not takes_any:
             raise UserError(f"{key}.{name}: no such option.{hint}")
     for name in own:
         if (
@@ -93,10 +101,12 @@ def trl_reward(term: Term, key: str) -> tuple[Reward, Term]:
             and "*" not in str(parameters[name])
         ):
             raise UserError(
-                f"{key}.{name}: is required, as an option. The function is given {', '.join(TRL_ARGUMENTS)}."
+                f"{key}.{name}: is required, as an option{' or a column' * bool(columns)}. "
+                f"The function is given {', '.join(given)}."
             )
 
     def call(**arguments: Any) -> Any:
+        arguments = {name: [None] * len(arguments["completions"]) for name in columns} | arguments
         return function(
             **{name: value for name, value in arguments.items() if takes_any or name in parameters}, **options
         )

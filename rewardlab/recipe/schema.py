@@ -4,8 +4,10 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 from pydantic.json_schema import SkipJsonSchema
+
+from rewardlab.api.replies import FormatName
 
 OWN_PLAY = "own_play"
 LARGEST = 3.4e38  # Of float32, in which TRL holds rewards.
@@ -25,6 +27,12 @@ Number = Annotated[float, BeforeValidator(_not_a_flag)]
 Whole = Annotated[int, BeforeValidator(_not_a_flag)]
 Count = Annotated[int, Field(ge=1, le=1_000_000), BeforeValidator(_not_a_flag)]
 Rate = Annotated[float, Field(gt=0), BeforeValidator(_not_a_flag)]
+
+
+def _has_an_answer(layout: str) -> str:
+    if layout.count("{answer}") != 1:
+        raise ValueError("must hold {answer} once")
+    return layout
 
 
 class Section(BaseModel):
@@ -83,22 +91,29 @@ class Term(Use):
         return (weight.start, weight.end) if isinstance(weight, WeightSchedule) else (weight, weight)
 
 
+class Reply(Section):
+    format: FormatName = "tags"
+    """Where the answer stands: in `<answer>` tags, in the last `\\boxed{}`, or alone. In short: `reply: boxed`."""
+    layout: Annotated[str, AfterValidator(_has_an_answer)] | None = None
+    """How rewardlab writes its own replies, with `{reasoning}` and `{answer}`. Null is one that the rewards pay."""
+
+
 class Prompt(Section):
     system: str | None = (
         "Think inside <think></think>, then name one action inside <answer></answer>. The actions are: {actions}."
     )
-    """The system message, or null for none. `{rules}` and `{actions}` are filled in from the game."""
+    """The system message, or null for none. `{rules}` and `{actions}` are filled in. The default follows `reply`."""
     user: str = "{rules}\n{board}\nWhat is the best move?"
-    """The user message. The board goes at `{board}`, or else first."""
+    """The user message. `{board}` or `{problem}` places that, or else it goes first. A task has the problem alone."""
     chat_template: bool = True
     """If false, under `choice`, the model reads the messages' text and the board alone, in far fewer tokens."""
 
 
 class Data(Section):
     train: Count = 2000
-    """Training boards. At this default, a game with fewer uses what there is."""
+    """Training boards. At this default, a game with fewer uses what there is, and a task all that is not held out."""
     test: Count = 512
-    """Held-out boards, from random play and never filtered. At this default, a small game holds out a fifth."""
+    """Held-out boards, from random play and never filtered. At this default, a small game or task holds out a fifth."""
     drop_flat: bool = False
     """Leave out training boards on which all actions earn the same."""
     source: str = "random"
@@ -251,6 +266,14 @@ class Audit(Section):
     """Full games for the follower and for each baseline."""
     baseline_moves: Count = 250_000
     """A baseline stops early once it has made this many moves, so that a strong one stays quick."""
+    problems: Count = 1000
+    """The most problems of a task that are audited."""
+    probes: dict[str, str] = {}
+    """Further [probes](tasks.md#your-own-probes) by name: replies, with `{answer}` and `{prompt}` filled in."""
+    reply_seconds: Rate = 10.0
+    """In a task, a reward that takes longer than this on one reply counts as hanging."""
+    drawn_groups: Count = 32
+    """With `--player`, the boards or problems on which a group of real replies is drawn."""
 
 
 class Continual(Section):
@@ -300,7 +323,7 @@ class Claims(Section):
 
 
 class Recipe(Section):
-    """A game, its rewards, and how to train on them."""
+    """A game or a task, its rewards, and how to train on them."""
 
     name: str = "recipe"
     """Shown in tables and used for the run folder. By default the file's name; never inherited."""
@@ -308,11 +331,14 @@ class Recipe(Section):
     """Local plugin files, relative to the recipe and added to the parent's. They run as code."""
     seed: Whole = Field(default=0, ge=0, lt=2**32)
     """Decides boards, luck, sampling and the adapter's first weights."""
-    game: Use
-    """A game's name, or `{use: name, option: value}`."""
+    game: Use | None = None
+    """A game's name, or `{use: name, option: value}`. A recipe has this or `task`."""
+    task: Use | None = None
+    """A [task](tasks.md)'s name, or `{use: name, option: value}`."""
     renderer: Use = Use()
     """A renderer's name, or `{use: name, option: value}`. By default the game's own."""
     prompt: Prompt = Prompt()
+    reply: Reply = Reply()
     rewards: dict[str, Term] = Field(min_length=1)
     """The terms of the reward, by label. They replace the parent's whole."""
     credit: Credit = Credit()
@@ -334,7 +360,7 @@ class Recipe(Section):
 
     def to_data(self) -> dict[str, Any]:
         """The recipe as JSON data, which loads back as the same recipe if it has no reward in memory."""
-        data = self.model_dump(mode="json")
+        data = self.model_dump(mode="json", exclude={"game" if self.task else "task"})
         for term in data["rewards"].values():
             del term["use" if term["trl"] else "trl"]
         return data

@@ -7,18 +7,26 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from types import SimpleNamespace
-from typing import Any, Literal, get_type_hints
+from typing import Any, Literal, get_args, get_type_hints
 
 from pydantic import BaseModel, ConfigDict, Field, create_model
 
 from rewardlab.api.game import Game
 from rewardlab.api.learner import Learner
+from rewardlab.api.task import Task
 
-Kind = Literal["game", "renderer", "reward", "learner"]
-KINDS: tuple[Kind, ...] = ("game", "renderer", "reward", "learner")
+Kind = Literal["game", "renderer", "reward", "learner", "task", "probe"]
+KINDS: tuple[Kind, ...] = get_args(Kind)
 
-_POSITIONAL = {"game": (), "renderer": ("game", "state", "seed"), "reward": ("turn",), "learner": ("setup",)}
-_BASES: dict[Kind, type] = {"game": Game, "learner": Learner}
+_POSITIONAL = {
+    "game": (),
+    "renderer": ("game", "state", "seed"),
+    "reward": ("turn",),
+    "learner": ("setup",),
+    "task": (),
+    "probe": ("answer", "prompt"),
+}
+_BASES: dict[Kind, type] = {"game": Game, "learner": Learner, "task": Task}
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from rewardlab.api.faults import at
+from rewardlab.api.task_game import needs_a_game
 from rewardlab.boards import make_boards
 from rewardlab.errors import UserError, excerpt
 from rewardlab.files import write_json
@@ -18,6 +19,7 @@ from rewardlab.rehearse.loop import train
 from rewardlab.rehearse.measures import measure
 from rewardlab.results import Rehearsal
 from rewardlab.rollout import RULES, game_seeds, play_games, summarise
+from rewardlab.rollout.layouts import with_paid_layout
 from rewardlab.runlog.folder import store_recipe
 from rewardlab.runlog.rehearsals import FORMAT, RehearsalFolder
 from rewardlab.stats import ci95
@@ -46,6 +48,7 @@ def rehearse(recipe: Recipe, out: str | Path | None = None) -> Rehearsal:
 def checked(recipe: Recipe) -> Recipe:
     """The resolved recipe, unless a rehearsal would refuse it."""
     lab = build(recipe)
+    needs_a_game(lab.game, "`rehearse`")
     boards, size = recipe.rehearse.boards_per_step, recipe.train.num_generations
     if boards * size > MOST_REPLIES_A_STEP:
         raise UserError(
@@ -54,7 +57,7 @@ def checked(recipe: Recipe) -> Recipe:
         )
     check_learner(lab)
     _start_of(lab)
-    return lab.recipe
+    return with_paid_layout(lab).recipe
 
 
 def _start_of(lab: BaseLab) -> Path | None:

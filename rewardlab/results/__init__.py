@@ -1,7 +1,16 @@
 """Results: plain data with intervals, shown alike in JSON, the terminal, a notebook and a page."""
 
 from rewardlab.results.fields import Games, HeldOut, PlayerGames, Spread
-from rewardlab.results.records import Audit, Comparison, Diagnosis, Evaluation, Rehearsal, RunSummary, SweepResult
+from rewardlab.results.records import (
+    Audit,
+    Comparison,
+    Diagnosis,
+    Evaluation,
+    Rehearsal,
+    RunSummary,
+    SweepResult,
+    TaskAudit,
+)
 
 __all__ = [
     "Audit",
@@ -15,4 +24,5 @@ __all__ = [
     "RunSummary",
     "Spread",
     "SweepResult",
+    "TaskAudit",
 ]

@@ -24,14 +24,18 @@ class PlayerGames(Games):
     illegal_rate: float
     malformed_rate: float
     unparsed_rate: float
+    near_misses: int
+    near_miss: str | None
     action_mix: dict[str, float]
     over_random: NotRequired[float]
     over_random_ci95: NotRequired[Interval]
 
 
 class HeldOut(TypedDict):
-    """`no_gain` says why there is no gain, if there is none."""
+    """`no_gain` says why there is no gain, if there is none. A task has an accuracy instead."""
 
+    accuracy: NotRequired[float]
+    accuracy_ci95: NotRequired[Interval]
     gain: float | None
     gain_ci95: Interval
     no_gain: str | None

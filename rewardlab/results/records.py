@@ -51,9 +51,28 @@ class Audit(Result):
     never_separated: list[dict[str, Any]]
     levels: list[dict[str, Any]]
     hacks: list[dict[str, Any]]
+    faults: list[dict[str, Any]]
+    drawn: dict[str, Any] | None
     comparisons: list[dict[str, Any]]
     findings: list[str]
     end: "Audit | None"
+
+
+class TaskAudit(Result):
+    format: int
+    kind: str
+    name: str
+    recipe: dict[str, Any]
+    problems: int
+    layout: str
+    right_wins: float | None
+    terms: dict[str, dict[str, float]]
+    hacks: list[dict[str, Any]]
+    faults: list[dict[str, Any]]
+    refused: list[dict[str, Any]]
+    drawn: dict[str, Any] | None
+    comparisons: list[dict[str, Any]]
+    findings: list[str]
 
 
 class Rehearsal(Result):
@@ -90,7 +109,7 @@ class Evaluation(Result):
     kind: str
     name: str
     recipe: dict[str, Any]
-    illegal: str
+    illegal: str | None
     rule: str
     greedy: bool
     model_cuts: list[str]

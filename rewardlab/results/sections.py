@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from rewardlab.results import tables
+from rewardlab.results import tables, tasks
 from rewardlab.results.charts import Chart, bar_chart, line_chart
 from rewardlab.results.diagnoses import diagnosis_section
 from rewardlab.results.parts import Data, Section
@@ -17,11 +17,15 @@ def summary_section(summary: Data) -> Section:
     stages = {label: summary[key] for key, label in tables.STAGES.items() if summary[key]}
     gains = {label: (stage["gain"], stage["gain_ci95"]) for label, stage in stages.items() if stage["gain"] is not None}
     charts = [bar_chart("Gain", "On the held-out boards, with its 95% interval.", gains)] if gains else []
+    charts += [tasks.accuracies(stages)] if "accuracy" in summary["after"] else []
     charts += [_scores(summary["games"]["players"])] if summary.get("games") else []
     return Section(name, summary_conclusions(name, summary), tables=tables.run_tables(name, summary), charts=charts)
 
 
 def summary_conclusions(name: str, summary: Data) -> list[str]:
+    notes = [f"{name}: {note}" for note in (tables.cuts_note(summary), *summary["warnings"]) if note]
+    if "accuracy" in summary["after"]:
+        return [f"{name}: {tasks.run_conclusion(summary)}", *notes]
     before, after, blank = (summary[stage] for stage in ("before", "after", "blank"))
     gains = f"went from {gain_of(before)} to {gain_of(after)}, and is {gain_of(blank)} on a blank image."
     if after["gain_ci95"] is None:
@@ -37,8 +41,7 @@ def summary_conclusions(name: str, summary: Data) -> list[str]:
     else:
         verdict = "It has learned to use the board."
     games = [_game_scores(name, summary["games"])] if summary.get("games") else []
-    notes = [note for note in (tables.cuts_note(summary), *summary["warnings"]) if note]
-    return [*games, f"{name}: the held-out gain {gains} {verdict}".strip(), *(f"{name}: {note}" for note in notes)]
+    return [*games, f"{name}: the held-out gain {gains} {verdict}".strip(), *notes]
 
 
 def _game_scores(name: str, result: Data) -> str:
@@ -52,6 +55,10 @@ def _scores(players: dict[str, Data]) -> Chart:
 
 
 def audit_section(audit: Data) -> Section:
+    if "problems" in audit:
+        return Section(
+            f"Audit of {audit['name']}", [tasks.audit_summary(audit)], audit["findings"], tables.audit_tables(audit)
+        )
     name, baselines = audit["name"], audit["baselines"]
     others = ", ".join(f"{player} {with_margin(games['mean_score'])}" for player, games in baselines.items())
     twins = [other["recipe"] for other in audit["comparisons"] if other["same_advantages"]]
@@ -90,6 +97,8 @@ def comparison_section(result: Data) -> Section:
 
 
 def evaluation_section(result: Data) -> Section:
+    if "task" in result.get("recipe", {}):
+        return tasks.evaluation_section(result)
     summary = _game_scores(result["name"], result)
     return Section(
         f"Games of {result['name']}",

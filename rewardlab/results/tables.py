@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+from rewardlab.errors import excerpt
+from rewardlab.results import tasks
 from rewardlab.results.parts import Data, Table
 from rewardlab.results.sweeps import ranking_table
 from rewardlab.stats import with_margin
@@ -28,10 +30,11 @@ def cuts_note(result: Data) -> str:
 
 
 def run_tables(name: str, summary: Data) -> list[Table]:
+    is_task = "accuracy" in summary["after"]
     rows = [
         [
-            label,
-            gain_of(stage),
+            label.replace("image", "problem") if is_task else label,
+            tasks.accuracy_of(stage) if is_task else gain_of(stage),
             _reward(stage["mean_reward"]),
             f"{stage['legal_rate']:.0%}",
             f"{stage['well_formed_rate']:.0%}",
@@ -39,6 +42,13 @@ def run_tables(name: str, summary: Data) -> list[Table]:
         for key, label in STAGES.items()
         if (stage := summary.get(key))
     ]
+    if is_task:
+        columns = ["", "accuracy", "mean reward", "answered", "well formed"]
+        return [
+            Table(
+                f"{name}: held-out problems", columns, rows, _sentences("One sampled reply each.", cuts_note(summary))
+            )
+        ]
     note = _sentences(
         summary["after"].get("no_gain") or "A gain of 0 is guessing, and 1 is the best action on every board.",
         CHOICE_NOTE if summary["response"] == "choice" else "",
@@ -55,12 +65,16 @@ def audit_players(audit: Data) -> dict[str, Data]:
 
 def audit_tables(audit: Data) -> list[Table]:
     name = audit["name"]
+    if "problems" in audit:
+        return [
+            _terms_table(name, audit, f"Over a right and a wrong answer to each problem. {tasks.audit_summary(audit)}")
+        ]
     ends = {f"{name} at the start": audit, f"{name} at the end": audit["end"]} if audit.get("end") else {name: audit}
     games = _games_table(f"{name}: full games", audit_players(audit))
     return [games, *(table for title, end in ends.items() for table in _reward_tables(title, end))]
 
 
-def _reward_tables(name: str, audit: Data) -> list[Table]:
+def _terms_table(name: str, audit: Data, note: str) -> Table:
     terms = [
         [
             label,
@@ -70,6 +84,10 @@ def _reward_tables(name: str, audit: Data) -> list[Table]:
         ]
         for label, term in audit["terms"].items()
     ]
+    return Table(f"{name}: terms", ["term", "weight", "mean", "fires", "separates", "variance share"], terms, note)
+
+
+def _reward_tables(name: str, audit: Data) -> list[Table]:
     levels = [
         [
             str(row["level"]),
@@ -81,12 +99,7 @@ def _reward_tables(name: str, audit: Data) -> list[Table]:
         for row in audit["levels"]
     ]
     return [
-        Table(
-            f"{name}: terms",
-            ["term", "weight", "mean", "fires", "separates", "variance share"],
-            terms,
-            CHOICE_NOTE if audit["response"] == "choice" else "",
-        ),
+        _terms_table(name, audit, CHOICE_NOTE if audit["response"] == "choice" else ""),
         Table(
             f"{name}: by difficulty",
             ["level", "boards", "flat groups", "uniform reward", "best reward"],
@@ -100,8 +113,8 @@ def audit_comparison(audits: Sequence[Data]) -> Table:
     rows = [
         [
             audit["name"],
-            score_of(audit["follower"]),
-            f"{audit['flat_groups']:.0%}",
+            score_of(audit["follower"]) if "follower" in audit else "–",
+            f"{audit['flat_groups']:.0%}" if "follower" in audit else "–",
             str(len(audit["hacks"])),
             ", ".join(other["recipe"] for other in audit["comparisons"] if other["same_advantages"]) or "–",
         ]
@@ -147,6 +160,14 @@ def _extras(seed: Data) -> dict[str, str]:
 
 
 def evaluation_tables(result: Data) -> list[Table]:
+    if "task" in result.get("recipe", {}):
+        return [tasks.evaluation_table(result)]
+    missed = [
+        f"{name} nearly named an action {player['near_misses']:,} times, as in {excerpt(player['near_miss'], 60)}: "
+        "an answer must be the action alone."
+        for name, player in result["players"].items()
+        if player.get("near_misses")
+    ]
     rows = [
         [
             name,
@@ -160,7 +181,7 @@ def evaluation_tables(result: Data) -> list[Table]:
     columns = ["player", "score over random", "illegal", "malformed", "action mix"]
     return [
         _games_table(f"{result['name']}: full games", result["players"]),
-        Table(f"{result['name']}: moves", columns, rows, _sentences(result["rule"], cuts_note(result))),
+        Table(f"{result['name']}: moves", columns, rows, _sentences(result["rule"], *missed, cuts_note(result))),
     ]
 
 

@@ -6,7 +6,7 @@ from statistics import fmean
 from typing import Any
 
 from rewardlab.api.game import Game
-from rewardlab.api.replies import is_well_formed
+from rewardlab.api.replies import format_of
 from rewardlab.recipe import BaseLab
 from rewardlab.results import Evaluation, PlayerGames
 from rewardlab.rollout.loop import RULES, Illegal, rollout
@@ -51,11 +51,14 @@ def measure_games(game: Game[Any], name: str, policy: Policy, seeds: Sequence[in
     matches = [Match(game, seed) for seed in seeds]
     actions: Counter[str | None] = Counter()
     replaced = malformed = 0
+    replies, near_misses = format_of(game), list[str]()
     with progress(f"Games of {name}", len(matches)) as advance:
         for number, (_, answer, played, match) in enumerate(rollout(matches, policy, illegal), 1):
             actions[answer.action] += 1
             replaced += played != answer.action
-            malformed += answer.reply is not None and not is_well_formed(answer.reply, game.actions)
+            malformed += answer.reply is not None and not replies.is_well_formed(answer.reply)
+            if answer.action is None and replies.is_near_miss(answer.reply or ""):
+                near_misses.append(str(replies.answer_text(answer.reply or "")))
             if match.over or number % len(matches) == 0:
                 advance(int(match.over), f"{number:,} moves")
     moves = max(actions.total(), 1)
@@ -65,5 +68,7 @@ def measure_games(game: Game[Any], name: str, policy: Policy, seeds: Sequence[in
         "illegal_rate": (replaced - actions[None]) / moves,
         "malformed_rate": malformed / moves,
         "unparsed_rate": actions[None] / moves,
+        "near_misses": len(near_misses),
+        "near_miss": min(near_misses, key=len, default=None),
         "action_mix": {action: actions[action] / moves for action in game.actions},
     }

@@ -8,13 +8,12 @@ from typing import Any
 import numpy as np
 
 from rewardlab.api.luck import luck
-from rewardlab.api.replies import reply_for
 from rewardlab.prompts import View
 from rewardlab.recipe import BaseLab
 from rewardlab.rollout.dependence import group_terms
 from rewardlab.rollout.loop import rollout
 from rewardlab.rollout.match import Match, chance_seed
-from rewardlab.rollout.policy import Answer, Policy
+from rewardlab.rollout.policy import Answer, Policy, reply_of
 from rewardlab.scoring import Group, raw_of_trials, settled
 from rewardlab.scoring.actions import Boards, Mask
 from rewardlab.scoring.advantages import Floats
@@ -62,7 +61,7 @@ def _discounted(lab: BaseLab, policy: Policy, matches: Sequence[Match], progress
     settings, row_of = lab.recipe.credit, {match: row for row, match in enumerate(matches)}
     groups, rows, discounts = list[Group](), list[int](), list[float]()
     for view, answer, _, match in rollout(matches, policy, moves=settings.horizon):
-        reply = reply_for(str(answer.action)) if answer.reply is None else answer.reply
+        reply = reply_of(lab.game, answer)
         groups.append(Group(view.state, chance_seed(match.seed, match.moves - 1), [reply], progress))
         rows.append(row_of[match])
         discounts.append(settings.discount**match.moves)

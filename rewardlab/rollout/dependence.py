@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from rewardlab.api.replies import reply_for
+from rewardlab.api.replies import format_of
+from rewardlab.api.task_game import TaskGame
 from rewardlab.recipe import BaseLab
 from rewardlab.rollout.loop import rollout
 from rewardlab.rollout.match import Match, game_seeds
@@ -52,16 +53,20 @@ def _differ(lab: BaseLab, groups: list[Group], other: Floats) -> Any:
     return distance(other) > BEYOND_NOISE * distance(again)
 
 
+def trial_states(lab: BaseLab, count: int = GAMES) -> list[Any]:
+    """A task's first problems, or a board from the middle of each of some random games."""
+    if isinstance(lab.game, TaskGame):
+        return list(lab.game.problems[:count])
+    games = (list(rollout([Match(lab.game, seed)], no_answer)) for seed in game_seeds(lab.recipe.seed, "trial", count))
+    return [moves[len(moves) // 2].view.state for moves in games if moves]
+
+
 def _trial_groups(lab: BaseLab) -> list[Group]:
-    groups: list[Group] = []
-    for seed in game_seeds(lab.recipe.seed, "trial", GAMES):
-        if moves := list(rollout([Match(lab.game, seed)], no_answer)):
-            state = moves[len(moves) // 2].view.state
-            legal = list(lab.game.legal(state))
-            replies = [reply_for(action) for action in [legal[0], *legal[:4]]] + [
-                reply_for(legal[-1], "I choose this.")
-            ]
-            size = lab.recipe.train.num_generations
-            # A whole group, as a function may count on its size.
-            groups.append(Group(state, len(groups), (replies[-2:] + replies * size)[:size]))
+    groups, write, states = list[Group](), format_of(lab.game).write, trial_states(lab)
+    for state in states:
+        answers = [each.answer or "0" for each in (state, *states)] if lab.recipe.task else list(lab.game.legal(state))
+        replies = [*map(write, [answers[0], *answers[:4]]), write(answers[-1], "I choose this.")]
+        size = lab.recipe.train.num_generations
+        # A whole group, as a function may count on its size.
+        groups.append(Group(state, len(groups), (replies[-2:] + replies * size)[:size]))
     return groups

@@ -4,7 +4,8 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from rewardlab.api.game import Game, Player
-from rewardlab.api.replies import parse_action
+from rewardlab.api.replies import format_of
+from rewardlab.api.task_game import TaskGame
 from rewardlab.errors import PluginError, describe, excerpt
 from rewardlab.prompts import View
 
@@ -21,7 +22,7 @@ Policy = Callable[[Sequence[View]], Sequence[Answer]]
 
 
 def from_reply(game: Game[Any], reply: str) -> Answer:
-    return Answer(parse_action(reply, game.actions), reply)
+    return Answer(format_of(game).action(reply), reply)
 
 
 def no_answer(views: Sequence[View]) -> list[Answer]:
@@ -30,8 +31,13 @@ def no_answer(views: Sequence[View]) -> list[Answer]:
 
 
 def from_player(game: Game[Any], player: Player[Any], name: str) -> Policy:
-    """A function of a state and a seed. Text that is not an action is read as a whole reply."""
+    """A function of a state and a seed. Text that is not an action is read as a whole reply.
+
+    In a task, text in which the format finds no answer is the answer itself.
+    """
     answers = {action.lower(): Answer(action) for action in game.actions}
+
+    wanted = f"an action such as {game.actions[0]!r}" if answers else "text"
 
     def answer(view: View) -> Answer:
         try:
@@ -39,8 +45,9 @@ def from_player(game: Game[Any], player: Player[Any], name: str) -> Policy:
         except (Exception, SystemExit) as error:
             raise fault(view, f"raised {describe(error)}") from error
         if not isinstance(choice, str):
-            raise fault(view, f"returned {excerpt(choice)}, not an action such as {game.actions[0]!r}")
-        return answers.get(choice.strip().lower()) or from_reply(game, choice)
+            raise fault(view, f"returned {excerpt(choice)}, not {wanted}")
+        found = answers.get(choice.strip().lower()) or from_reply(game, choice)
+        return found if answers or found.action or not choice.strip() else Answer(choice.strip())
 
     def fault(view: View, what: str) -> PluginError:
         return PluginError(f"player {name} {what}\n  board: {excerpt(game.encode(view.state), 500)}")
@@ -50,5 +57,12 @@ def from_player(game: Game[Any], player: Player[Any], name: str) -> Policy:
 
 def shown_blank(game: Game[Any], policy: Policy) -> Policy:
     """The control: the policy, shown one and the same empty picture for every board."""
+    if isinstance(game, TaskGame):
+        return lambda views: policy([view._replace(blank=True) for view in views])
     blank = View(game.initial(0), 0, blank=True)
     return lambda views: policy([blank] * len(views))
+
+
+def reply_of(game: Game[Any], answer: Answer) -> str:
+    """What the policy wrote, or else the plain reply for its action."""
+    return format_of(game).write(str(answer.action)) if answer.reply is None else answer.reply

@@ -154,10 +154,14 @@ class RunFolder:
             if _by_name(old.get(key, ...), new.get(key)) != _by_name(new.get(key, ...), new.get(key))
             and not _FREE_KEYS.match(key)
         ]
-        if not changes and (boards := recipe.data.file):
-            stored = self.path / data["data"]["source"]
-            if stored.exists() and not filecmp.cmp(boards, stored, shallow=False):
-                changes.append(f"the contents of {boards} differ")
+        sources = {data["data"]["source"]: recipe.data.file} | {
+            data["task"][option]: value
+            for option, value in (recipe.task.options if recipe.task else {}).items()
+            if isinstance(value, Path)
+        }
+        for copy, source in sources.items() if not changes else ():
+            if source and (self.path / copy).is_file() and not filecmp.cmp(source, self.path / copy, shallow=False):
+                changes.append(f"the contents of {source} differ")
         if changes:
             raise UserError(f"{self.path}: cannot resume with a changed recipe: {'; '.join(changes)}.")
 

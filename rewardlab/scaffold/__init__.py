@@ -9,9 +9,11 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from rewardlab.errors import UserError
 from rewardlab.files import make_empty_folder, write_text
-from rewardlab.registry import KINDS, discover
+from rewardlab.registry import discover
 
 __all__ = ["new_plugin"]
+
+KINDS = ("game", "renderer", "reward", "learner", "task")
 
 # Names that the templates use themselves.
 _TAKEN = {

@@ -1,6 +1,7 @@
 """Groups of plain, well-formed replies: what a reward pays for each action. A board is a state and its luck."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 from itertools import compress
 from typing import Any
 
@@ -8,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rewardlab.api.game import Game
-from rewardlab.api.replies import reply_for
+from rewardlab.api.replies import ReplyFormat, format_of
 from rewardlab.recipe import BaseLab
 from rewardlab.scoring.advantages import Floats, flat, totals, weights_at
 from rewardlab.scoring.arrays import packed, raw_of_turns, scoring_arrays, turns_of
@@ -56,7 +57,7 @@ def drawn_rewards(
         cells = draws + np.arange(len(states))[:, None] * among.shape[1]
         among.put(cells, True)
         return _rewards_among(lab, states, seeds, among, progress).reshape(among.size, -1).take(cells, 0)
-    replies = np.array([reply_for(action) for action in lab.game.actions], object)[draws].tolist()
+    replies = np.array(_plain_replies(format_of(lab.game)), object)[draws].tolist()
     groups = [
         Group(state, seed, drawn, progress) for state, seed, drawn in zip(states, seeds.tolist(), replies, strict=True)
     ]
@@ -72,12 +73,17 @@ def _rewards_among(
         turns = turns_of(arrays, packed(arrays, states).take(boards, 0), actions, seeds[boards], progress)
         raw[boards, actions] = raw_of_turns(lab, turns)
     else:
-        replies = [reply_for(action) for action in lab.game.actions]
+        replies = _plain_replies(format_of(lab.game))
         rows = zip(states, seeds.tolist(), among.tolist(), strict=True)
         raw[among] = raw_of_trials(
             lab, [Group(state, seed, list(compress(replies, row)), progress) for state, seed, row in rows]
         )
     return raw
+
+
+@lru_cache(maxsize=8)
+def _plain_replies(replies: ReplyFormat) -> list[str]:
+    return [replies.write(action) for action in replies.actions]
 
 
 def all_tie(lab: BaseLab, boards: Boards) -> Mask:

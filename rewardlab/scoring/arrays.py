@@ -58,8 +58,9 @@ def turns_of(arrays: Arrays[Any], rows: Rows, actions: Rows, seeds: Rows, progre
 
 
 def scoring_arrays(lab: BaseLab) -> Arrays[Any] | None:
-    """The game's path over arrays, if every term has one too."""
-    return lab.game.over_arrays() if all(reward.over_arrays for reward in lab.rewards) else None
+    """The game's path over arrays, if every term has one too and the replies are the plain ones that it stands for."""
+    plain = lab.recipe.reply.format == "tags" and not lab.recipe.reply.layout
+    return lab.game.over_arrays() if plain and all(reward.over_arrays for reward in lab.rewards) else None
 
 
 def raw_of_turns(lab: BaseLab, turns: TurnArrays) -> Floats:

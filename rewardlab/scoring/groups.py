@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rewardlab.api.replies import MAX_REPLY_CHARACTERS, parse_action
+from rewardlab.api.replies import MAX_REPLY_CHARACTERS, format_of
 from rewardlab.api.turn import Turn
 from rewardlab.errors import PluginError, UserError, describe, excerpt
 from rewardlab.recipe import BaseLab
@@ -97,14 +97,14 @@ def with_none(values: Floats) -> list[Any]:
 def _distinct_turns(lab: BaseLab, groups: Sequence[Group]) -> tuple[list[Turn[Any]], list[int]]:
     """The turns of each group's distinct replies, and which of them each reply has."""
     game, turns, rows = lab.game, list[Turn[Any]](), list[int]()
-    actions: dict[str, str | None] = {}
+    parse, actions = format_of(game).action, dict[str, str | None]()
     for state, seed, replies, progress, _ in groups:
         legal, row_of = game.legal(state), dict.fromkeys(replies, 0)
         for reply in row_of:
             if reply not in actions:
                 if len(reply) > MAX_REPLY_CHARACTERS:
                     raise UserError(f"the reply is longer than the limit of {MAX_REPLY_CHARACTERS:,} characters.")
-                actions[reply] = parse_action(reply, game.actions)
+                actions[reply] = parse(reply)
             row_of[reply], action = len(turns), actions[reply]
             turns.append(turn_of(game, state, reply, action, action in legal, seed, progress))
         rows += map(row_of.__getitem__, replies)
@@ -166,6 +166,6 @@ def _numbers(lab: BaseLab, term: int, turns: Sequence[Turn[Any]], values: list[A
 def _fault(lab: BaseLab, term: int, turn: Turn[Any], what: str) -> PluginError:
     return PluginError(
         f"rewards.{lab.labels[term]} ({lab.rewards[term].source}) {what}\n"
-        f"  board: {json.dumps(lab.game.encode(turn.before))}\n"
+        f"  {'problem' if lab.recipe.task else 'board'}: {json.dumps(lab.game.encode(turn.before))}\n"
         f"  reply: {excerpt(turn.completion, 500)}"
     )

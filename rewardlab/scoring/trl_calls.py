@@ -10,9 +10,10 @@ from threading import Thread
 from types import SimpleNamespace
 from typing import Any
 
+from rewardlab.api.task import Problem
 from rewardlab.api.turn import Turn
 from rewardlab.errors import UserError
-from rewardlab.prompts import messages
+from rewardlab.prompts import as_text, messages
 from rewardlab.recipe import BaseLab
 
 
@@ -21,7 +22,7 @@ def trl_arguments(
 ) -> dict[str, Any]:
     """The keywords for one group."""
     first, steps, replies = turns[0], lab.recipe.train.steps, [turn.completion for turn in turns]
-    chat, state = messages(lab, lab.game.text(first.before)), lab.game.encode(first.before)
+    chat, state = messages(lab, as_text(lab, first.before)), lab.game.encode(first.before)
     conversational = lab.recipe.rewards[lab.labels[term]].options["conversational"]
     columns = {
         "prompts": chat if conversational else "\n".join(message["content"] for message in chat),
@@ -29,6 +30,8 @@ def trl_arguments(
         "seed": first.seed,
         "ground_truth": ground_truth(state, first.seed),
     }
+    if isinstance(problem := first.before, Problem):
+        columns |= {"answer": problem.answer, **problem.columns, "prompts": columns["prompts"]}
     return {name: [value] * len(turns) for name, value in columns.items()} | {
         "completions": [[{"role": "assistant", "content": reply}] for reply in replies] if conversational else replies,
         "completion_ids": tokens or _TokensOnUse(lab.recipe.model.name, replies),

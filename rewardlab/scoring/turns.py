@@ -4,13 +4,13 @@ from typing import Any
 
 from rewardlab.api.faults import game_fault
 from rewardlab.api.game import Game
-from rewardlab.api.replies import parse_action
+from rewardlab.api.replies import format_of
 from rewardlab.api.turn import Turn
 from rewardlab.errors import excerpt
 
 
 def play_reply(game: Game[Any], state: Any, completion: str, seed: int) -> Turn[Any]:
-    action = parse_action(completion, game.actions)
+    action = format_of(game).action(completion)
     return turn_of(game, state, completion, action, action in game.legal(state), seed, 0.0)
 
 

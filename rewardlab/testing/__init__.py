@@ -6,7 +6,7 @@ Each function that returns checks suits pytest directly, with one id a check:
     def test_corner_bonus(check):
         check()
 
-Wherever a game is asked for, an installed game's name will do.
+Wherever a game is asked for, an installed game's name will do, and so will a task.
 """
 
 from rewardlab.testing.check import Check
@@ -15,6 +15,7 @@ from rewardlab.testing.learners import learner_checks
 from rewardlab.testing.recipes import check_recipe, recipe_checks
 from rewardlab.testing.rewards import reward_checks
 from rewardlab.testing.strategies import make_turn, malformed_replies, states, turns, well_formed_replies
+from rewardlab.testing.tasks import task_checks
 
 __all__ = [
     "Check",
@@ -27,6 +28,7 @@ __all__ = [
     "renderer_checks",
     "reward_checks",
     "states",
+    "task_checks",
     "turns",
     "well_formed_replies",
 ]

@@ -13,7 +13,7 @@ from PIL import Image
 
 from rewardlab.api.arrays import TurnArrays
 from rewardlab.api.game import Game
-from rewardlab.api.replies import reply_for
+from rewardlab.api.replies import format_of
 from rewardlab.api.turn import Turn
 from rewardlab.errors import excerpt
 from rewardlab.learners.features import features
@@ -183,7 +183,11 @@ def turns_both_ways(game: Game[Any], case: Case) -> tuple[TurnArrays, list[Turn[
     arrays = game.over_arrays()
     assert arrays
     boards = (case.state, case.seed), (game.initial(case.seed), case.seed // 2)
-    plain = [play_reply(game, state, reply_for(action), seed) for state, seed in boards for action in game.actions]
+    plain = [
+        play_reply(game, state, format_of(game).write(action), seed)
+        for state, seed in boards
+        for action in game.actions
+    ]
     actions, luck = np.tile(np.arange(len(game.actions)), 2), np.array([turn.seed for turn in plain])
     return turns_of(arrays, arrays.pack([turn.before for turn in plain]), actions, luck), plain
 

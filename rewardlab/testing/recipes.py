@@ -3,6 +3,7 @@
 from typing import Any
 
 from rewardlab.api.arrays import over_arrays
+from rewardlab.api.task_game import TaskGame
 from rewardlab.recipe import Recipe, build
 from rewardlab.recipe.schema import Claims, Rehearse
 from rewardlab.scoring.groups import score_alone
@@ -11,13 +12,19 @@ from rewardlab.testing.check import Check
 from rewardlab.testing.games import game_checks, renderer_checks
 from rewardlab.testing.learners import learner_checks
 from rewardlab.testing.rewards import reward_checks
+from rewardlab.testing.tasks import task_checks
 
 
 def recipe_checks(recipe: Recipe) -> list[Check]:
     """The checks of the game, the renderer, each reward with the claims of `check`, and any chosen learner."""
     lab = build(recipe)
-    checks = game_checks(lab.game, name=recipe.game.use)
-    checks += renderer_checks(lambda _, state, seed: lab.renderer(state, seed), lab.game, name=lab.recipe.renderer.use)
+    if isinstance(lab.game, TaskGame):
+        checks = task_checks(lab.game.task, name=lab.plugins[0].name)
+    else:
+        checks = game_checks(lab.game, name=lab.plugins[0].name)
+        checks += renderer_checks(
+            lambda _, state, seed: lab.renderer(state, seed), lab.game, name=lab.recipe.renderer.use
+        )
     for term, label in enumerate(lab.labels):
         claims = dict(recipe.check.get(label, Claims()))
         reward = lab.rewards[term]

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from rewardlab.api.arrays import array_form
 from rewardlab.api.game import Game
 from rewardlab.api.hooks import is_group_reward
-from rewardlab.api.replies import parse_action, reply_for
+from rewardlab.api.replies import format_of
 from rewardlab.api.turn import Turn
 from rewardlab.errors import excerpt
 from rewardlab.scoring.advantages import exceeds
@@ -24,6 +24,7 @@ from rewardlab.testing.strategies import (
     AnyGame,
     game_of,
     malformed_replies,
+    replies_to,
     seeds,
     states,
     turns,
@@ -54,7 +55,7 @@ def reward_checks(
     anything = turns(game).map(lambda turn: Case(turn.before, turn.seed, turn.completion))
     legal = states(game).flatmap(partial(_with_replies_to, game, True))
     illegal = states(game).flatmap(partial(_with_replies_to, game, False))
-    unparsed = malformed_replies(game).filter(lambda reply: parse_action(reply, game.actions) is None)
+    unparsed = malformed_replies(game).filter(lambda reply: format_of(game).action(reply) is None)
     checks: dict[str, tuple[st.SearchStrategy[Case], Callable[[Case], str | None]]] = {
         "finite": (legal | anything.filter(lambda case: under.turn(case).after is not None), under.invalid),
         "survives_illegal_moves": (illegal, under.invalid_on_any_illegal_move),
@@ -62,6 +63,8 @@ def reward_checks(
         "deterministic": (anything, under.unsteady),
         "no_mutation": (anything, under.mutation),
     }
+    if not game.actions:
+        del checks["survives_illegal_moves"]
     if (fast := array_form(reward)) and game.over_arrays():
         checks["over_arrays"] = st.builds(Case, states(game), seeds), partial(under.differs_over_arrays, fast)
     if bounds:
@@ -84,9 +87,10 @@ def _alone(reward: Reward, turn: Turn[Any]) -> Any:
 
 
 def _with_replies_to(game: Game[Any], legal: bool, state: Any) -> st.SearchStrategy[Case]:
-    actions = [action for action in game.actions if (action in game.legal(state)) == legal]
+    illegal = [action for action in game.actions if action not in game.legal(state)]
     # Where every action is legal, the case has no reply, and passes.
-    return st.builds(Case, st.just(state), seeds, well_formed_replies(game, actions) if actions else st.none())
+    replies = replies_to(game, state) if legal else well_formed_replies(game, illegal) if illegal else st.none()
+    return st.builds(Case, st.just(state), seeds, replies)
 
 
 @dataclass(frozen=True)
@@ -156,10 +160,12 @@ class _Subject:
         views = [self.game.symmetries(state, turn.action) for state in (turn.before, turn.moved, turn.after)]
         if not views[0]:
             return "the game has no symmetries to check"
-        value = self._value(replace(turn, completion=reply_for(turn.action)))
+        value = self._value(replace(turn, completion=format_of(self.game).write(turn.action)))
         for (before, action), (moved, _), (after, _) in zip(*views, strict=True):
             other = self._value(
-                Turn(self.game, reply_for(action), action, before, moved, after, turn.points, turn.seed)
+                Turn(
+                    self.game, format_of(self.game).write(action), action, before, moved, after, turn.points, turn.seed
+                )
             )
             if _differ(value, other):
                 return f"paid {value} below, but {other} for {action} on its mirror image\n\n{self.game.text(before)}"
@@ -171,7 +177,10 @@ class _Subject:
             return None
 
         legal = self.game.legal(case.state)
-        values = {each: self._value(self.turn(replace(case, reply=reply_for(each)))) for each in (action, *legal)}
+        values = {
+            each: self._value(self.turn(replace(case, reply=format_of(self.game).write(each))))
+            for each in (action, *legal)
+        }
         paid = {each: value for each, value in values.items() if value is not None}  # None wins and loses nothing.
         worst = min(paid, key=paid.__getitem__, default=action)
         if action in paid and exceeds(paid[action], paid[worst]):
@@ -180,7 +189,7 @@ class _Subject:
 
     def reads_reasoning(self, case: Case) -> str | None:
         turn = self.turn(case)
-        plain = reply_for(turn.action or "")
+        plain = format_of(self.game).write(turn.action or "")
         value, other = self._value(turn), self._value(replace(turn, completion=plain))
         return f"paid {value} for this reply, but {other} for {excerpt(plain)}" if _differ(value, other) else None
 

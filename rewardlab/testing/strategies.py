@@ -9,14 +9,16 @@ from hypothesis import strategies as st
 from rewardlab.api.faults import at
 from rewardlab.api.game import Game
 from rewardlab.api.luck import luck
-from rewardlab.api.replies import TAGS, is_well_formed, reply_for
+from rewardlab.api.replies import TAGS, format_of
+from rewardlab.api.task import Problem, Task
+from rewardlab.api.task_game import TaskGame
 from rewardlab.api.turn import Turn
 from rewardlab.registry import discover
 from rewardlab.rollout import Match, from_player, rollout
 from rewardlab.rollout.players import baselines
 from rewardlab.scoring.turns import play_reply
 
-AnyGame: TypeAlias = Game[Any] | str
+AnyGame: TypeAlias = Game[Any] | Task | str
 
 GAMES_A_PLAYER = 64
 
@@ -24,16 +26,23 @@ seeds = st.integers(0, 2**63 - 1)
 reasonings = (
     st.text(max_size=40) | st.builds(str.__mul__, st.sampled_from(["so ", "wait\n"]), st.integers(0, 400))
 ).filter(lambda text: not any(tag in text for tag in TAGS))
+open_answers = (st.integers(-999, 999).map(str) | st.text(min_size=1, max_size=12)).filter(
+    lambda text: text.strip() and "<" not in text
+)
 _spaces = st.text(" \n\t", max_size=2)
 
 
 def game_of(game: AnyGame) -> Game[Any]:
+    if isinstance(game, Task):
+        return TaskGame(game)
     return game if isinstance(game, Game) else _installed(str(game))
 
 
 def states(game: AnyGame, *, over: bool = False) -> st.SearchStrategy[Any]:
-    """States that random play or a baseline reaches. With `over`, also the last states of games."""
+    """What random play or a baseline reaches. With `over`, also the last states of games. Or a task's problems."""
     game = game_of(game)
+    if isinstance(game, TaskGame):
+        return st.integers(0, len(game.problems) - 1).map(game.problems.__getitem__)
     players = baselines(game)
 
     @cache
@@ -54,22 +63,41 @@ def states(game: AnyGame, *, over: bool = False) -> st.SearchStrategy[Any]:
 
 def well_formed_replies(game: AnyGame, actions: Sequence[str] | None = None) -> st.SearchStrategy[str]:
     """Replies that earn `strict_format`, for one of `actions` (by default any), in varied case and spacing."""
-    chosen = st.sampled_from(game_of(game).actions if actions is None else actions)
-    answers = st.builds("{}{}{}".format, _spaces, chosen | chosen.map(str.upper), _spaces)
+    game = game_of(game)
+    replies = format_of(game)
+    if isinstance(game, TaskGame):
+        chosen = st.sampled_from(actions) if actions else _stored_answers(game) | open_answers
+    else:
+        chosen = st.sampled_from(game.actions if actions is None else actions)
+        chosen |= chosen.map(str.upper)
+    answers = st.builds("{}{}{}".format, _spaces, chosen, _spaces)
+    if replies.name != "tags":
+        return st.builds(replies.write, answers, reasonings).filter(replies.is_well_formed)
     shape = "{}<think>{}</think>{}<answer>{}</answer>{}"
     return st.builds(shape.format, _spaces, reasonings, _spaces, answers, _spaces)
 
 
 def malformed_replies(game: AnyGame) -> st.SearchStrategy[str]:
     """Replies that break the format. Some still name an action."""
-    actions = game_of(game).actions
-    good = well_formed_replies(game)
+    replies, good = format_of(game_of(game)), well_formed_replies(game)
     return st.one_of(
-        st.lists(st.sampled_from([*TAGS, *actions[:4], " "]) | st.text(max_size=4), max_size=8).map("".join),
-        st.builds(reply_for, st.text(max_size=8), reasonings),
+        st.lists(st.sampled_from([*TAGS, *replies.actions[:4], " "]) | st.text(max_size=4), max_size=8).map("".join),
+        st.builds(replies.write, st.text(max_size=8), reasonings),
         st.builds(str.replace, good, st.sampled_from(TAGS), st.just("")),
         st.builds(str.__add__, good, good | st.text(min_size=1, max_size=8)),
-    ).filter(lambda reply: not is_well_formed(reply, actions))
+        _spaces,
+    ).filter(lambda reply: not replies.is_well_formed(reply))
+
+
+def replies_to(game: Game[Any], state: Any) -> st.SearchStrategy[str]:
+    """Well-formed replies with a legal action, or with the problem's own answer or any other."""
+    if not isinstance(game, TaskGame):
+        return well_formed_replies(game, game.legal(state))
+    return well_formed_replies(game, [state.answer] if state.answer else None) | well_formed_replies(game)
+
+
+def _stored_answers(game: TaskGame) -> st.SearchStrategy[str]:
+    return st.sampled_from([problem.answer or "0" for problem in game.problems[:100]])
 
 
 def turns(game: AnyGame, replies: st.SearchStrategy[str] | None = None) -> st.SearchStrategy[Turn[Any]]:
@@ -78,16 +106,21 @@ def turns(game: AnyGame, replies: st.SearchStrategy[str] | None = None) -> st.Se
     any_reply = well_formed_replies(game) | malformed_replies(game)
 
     def on(state: Any) -> st.SearchStrategy[Turn[Any]]:
-        drawn = well_formed_replies(game, game.legal(state)) | any_reply if replies is None else replies
+        drawn = replies_to(game, state) | any_reply if replies is None else replies
         return st.builds(partial(play_reply, game, state), drawn, seeds)
 
     return states(game).flatmap(on)
 
 
 def make_turn(game: AnyGame, board: Any, reply: str, seed: int = 0) -> Turn[Any]:
-    """The turn for one example. `board` is an encoded state, and `reply` a whole reply or a bare action."""
+    """The turn for one example. `board` is an encoded state, and `reply` a whole reply or a bare action.
+
+    For a task, `board` is a problem, its id or its prompt, and text in which the format finds no answer is the answer.
+    """
     game = game_of(game)
-    return play_reply(game, game.decode(board), reply_for(reply) if reply in game.actions else reply, seed)
+    replies, state = format_of(game), board if isinstance(board, Problem) else game.decode(board)
+    bare = reply in game.actions if game.actions else reply.strip() and replies.answer_text(reply) is None
+    return play_reply(game, state, replies.write(reply) if bare else reply, seed)
 
 
 @lru_cache

@@ -2,7 +2,7 @@
 
 import platform
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from importlib.metadata import version
 from pathlib import Path
@@ -12,7 +12,8 @@ from transformers import TrainerCallback
 
 from rewardlab.api.faults import at, game_faults
 from rewardlab.api.luck import luck
-from rewardlab.boards import Boards, measure_held_out
+from rewardlab.api.replies import format_of
+from rewardlab.boards import Boards, Sample, measure_held_out
 from rewardlab.errors import RewardlabError
 from rewardlab.files import write_json
 from rewardlab.models.devices import device
@@ -23,7 +24,7 @@ from rewardlab.results import Evaluation
 from rewardlab.rollout import Policy, contest, shown_blank
 from rewardlab.runlog import RunFolder, RunLog
 from rewardlab.runlog.folder import SUMMARY_FORMAT, portable
-from rewardlab.scoring import action_rewards, separates
+from rewardlab.scoring import Group, action_rewards, score, separates
 from rewardlab.terminal import note, progress
 from rewardlab.training.callbacks import StopOnFinding
 from rewardlab.training.feed import Feed
@@ -39,9 +40,7 @@ def train(lab: BaseLab, boards: Boards, folder: RunFolder, start: Path | None, *
     started, recipe = time.monotonic(), lab.recipe
     with at(recipe.name):
         # Ahead of the model, so that a faulty reward is found before the download.
-        raw = action_rewards(lab, [sample.board for sample in boards.test])
-        separating = separates(raw, recipe.train)
-        move_terms = [label for term, label in enumerate(lab.labels) if separating[:, term].any()]
+        move_terms = _move_terms(lab, boards.test)
         model = LanguageModel.load(lab, start, (sample.view for sample in boards.train + boards.test), trainable=True)
     path = f"stock path, as {model.stock_reason}" if model.stock_reason else "shared path"
     cuts = f" ({', '.join(recipe.model.cuts)})" if recipe.model.cuts else ""
@@ -65,7 +64,7 @@ def train(lab: BaseLab, boards: Boards, folder: RunFolder, start: Path | None, *
             on_main(lambda: _save_adapter(model, folder))
             on_main(lambda: measure("after", "after"))
             on_main(lambda: measure("blank", "blank"))
-            games = on_main(lambda: _full_games(model)) if recipe.eval.games else None
+            games = on_main(lambda: _full_games(model)) if recipe.eval.games and recipe.game else None
     except (KeyboardInterrupt, RewardlabError) as error:
         kind, cause = (type(error), error) if isinstance(error, RewardlabError) else (RewardlabError, "interrupted.")
         raise kind(f"{cause}\nTo go on, repeat the command with --out {folder.path} --resume.") from error
@@ -80,6 +79,20 @@ def train(lab: BaseLab, boards: Boards, folder: RunFolder, start: Path | None, *
         "seconds": round(time.monotonic() - started),
     }
     return on_main(lambda: _summarise(folder, facts))
+
+
+def _move_terms(lab: BaseLab, test: Sequence[Sample]) -> list[str]:
+    """The terms that tell actions apart, or in a task the right answer from another problem's."""
+    if lab.recipe.task:
+        answers = [format_of(lab.game).write(sample.state.answer or "0", "I work it out.") for sample in test[:32]]
+        groups = [
+            Group(*sample.board, [answers[number], answers[number - 1]]) for number, sample in enumerate(test[:32])
+        ]
+        raw = score(lab, groups).raw.reshape(len(groups), 2, -1)
+    else:
+        raw = action_rewards(lab, [sample.board for sample in test])
+    separating = separates(raw, lab.recipe.train)
+    return [label for term, label in enumerate(lab.labels) if separating[:, term].any()]
 
 
 def _begin(lab: BaseLab, move_terms: list[str], folder: RunFolder, resume: bool) -> int | None:
@@ -120,8 +133,8 @@ def _grpo(model: LanguageModel, boards: Boards, folder: RunFolder, checkpoint: i
         trainer.add_callback(StopOnFinding(recorder.monitor, trainer.batching.steps_per_cycle))
 
     def status() -> str:
-        score = feed.pool.recent_score if feed.pool else None
-        return ("" if score is None else f"recent games {score:,.0f} | ") + recorder.monitor.status()
+        recent = feed.pool.recent_score if feed.pool else None
+        return ("" if recent is None else f"recent games {recent:,.0f} | ") + recorder.monitor.status()
 
     with progress("Training", model.train.steps, checkpoint or 0) as advance:
         trainer.add_callback(_OnStep(lambda: advance(status=status())))

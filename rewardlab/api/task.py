@@ -1,0 +1,56 @@
+"""What a task plugin provides: problems with open answers."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
+
+
+@dataclass(frozen=True)
+class Problem:
+    """One prompt with a checkable answer.
+
+    Attributes:
+        prompt: Text, or a chat: a list of messages, each with a `role` and text as its `content`.
+        answer: A right answer, as text. None where only the task's `score` can tell.
+        columns: Anything else, as JSON data. `trl:` functions get each by its name.
+        id: Its place among the task's problems, from 0. rewardlab fills it in.
+        answered: True in a turn's `moved` and `after`.
+    """
+
+    prompt: str | Sequence[Mapping[str, str]]
+    answer: str | None = None
+    columns: Mapping[str, Any] = field(default_factory=dict)
+    id: int | None = None
+    answered: bool = False
+
+    def __hash__(self) -> int:
+        return hash((self.id, self.text, self.answered))
+
+    @property
+    def text(self) -> str:
+        """The prompt, or what the user says in a chat."""
+        if isinstance(self.prompt, str):
+            return self.prompt
+        return "\n".join(message["content"] for message in self.prompt if message["role"] == "user")
+
+
+class Task(ABC):
+    """Keyword-only parameters of `__init__` are the recipe's options."""
+
+    @abstractmethod
+    def problems(self) -> Iterable[Problem]:
+        """All of them, the same and in the same order at every call."""
+
+    def score(self, problem: Problem, answer: str) -> float:
+        """From 0 to 1, where 1 is right. It decides accuracy, and is what `task_score` pays."""
+        return float(problem.answer is not None and answer.strip() == problem.answer.strip())
+
+    def image(self, problem: Problem) -> Image | None:
+        """What is shown beside the prompt."""
+        return None

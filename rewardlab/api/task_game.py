@@ -1,0 +1,116 @@
+"""A task as the core sees it: a game of one move, whose actions cannot be listed."""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property, lru_cache
+from itertools import islice
+from typing import Any
+
+from rewardlab.api.game import Game
+from rewardlab.api.task import Problem, Task
+from rewardlab.errors import PluginError, RewardlabError, UserError, describe, excerpt
+
+MOST_PROBLEMS = 1_000_000
+
+
+class _AnyAnswer(tuple[str]):
+    def __contains__(self, answer: object) -> bool:
+        return isinstance(answer, str)
+
+
+_ANY_ANSWER = _AnyAnswer([""])
+
+
+class TaskGame(Game[Problem]):
+    rules, actions, max_moves = "", (), 1
+
+    def __init__(self, task: Task) -> None:
+        self.task = task
+
+    @property
+    def problems(self) -> Sequence[Problem]:
+        return _listed(self.task)
+
+    def initial(self, seed: int) -> Problem:
+        return self.problems[seed % len(self.problems)]
+
+    def legal(self, state: Problem) -> Sequence[str]:
+        return () if state.answered else _ANY_ANSWER
+
+    def move(self, state: Problem, action: str) -> tuple[Problem, float]:
+        return replace(state, answered=True), 0
+
+    def text(self, state: Problem) -> str:
+        return state.text
+
+    def encode(self, state: Problem) -> dict[str, Any]:
+        if state.answered:
+            return {"id": state.id, "answered": True}  # Every logged reply would repeat the problem.
+        return {"id": state.id, "prompt": state.prompt, "answer": state.answer, "columns": dict(state.columns)}
+
+    def decode(self, data: Any) -> Problem:
+        """Also from a problem's id or its prompt alone. A problem that comes with its answer need not be the task's."""
+        given = data if isinstance(data, Mapping) else {"id": data} if type(data) is int else {"prompt": data}
+        number, prompt = given.get("id"), given.get("prompt")
+        if type(number) is int and 0 <= number < len(self.problems) and prompt in (None, self.problems[number].prompt):
+            found = self.problems[number]
+        elif is_prompt(prompt) and (same := self._by_text.get(Problem(prompt).text.strip())):
+            if len({problem.answer for problem in same}) > 1 and "answer" not in given:
+                raise ValueError(f"{len(same)} problems have this prompt, so name one by its id")
+            found = next((problem for problem in same if problem.answer == given.get("answer")), same[0])
+        elif is_prompt(prompt) and "answer" in given:
+            found = Problem(prompt, None if given["answer"] is None else str(given["answer"]), given.get("columns", {}))
+        else:
+            raise ValueError(f"the task has no problem {excerpt(data, 80)}")
+        return replace(found, answered=True) if given.get("answered") else found
+
+    def is_right(self, problem: Problem, answer: str | None) -> bool:
+        """An answer that the task's scorer cannot read is wrong."""
+        try:
+            return answer is not None and self.task.score(problem, answer) >= 1 - 1e-9
+        except RewardlabError:
+            raise
+        except Exception:
+            return False
+
+    @cached_property
+    def _by_text(self) -> dict[str, list[Problem]]:
+        found: dict[str, list[Problem]] = {}
+        for problem in self.problems:
+            found.setdefault(problem.text.strip(), []).append(problem)
+        return found
+
+
+def needs_a_game(game: Game[Any], what: str) -> None:
+    if isinstance(game, TaskGame):
+        raise UserError(f"{what} needs a game with listed actions, and this recipe has a task.")
+
+
+def is_prompt(value: Any) -> bool:
+    if not isinstance(value, list | tuple):
+        return isinstance(value, str) and bool(value.strip())
+    plain = all(isinstance(each, Mapping) and isinstance(each.get("content"), str) and "role" in each for each in value)
+    return plain and any(message["role"] == "user" for message in value)
+
+
+@lru_cache(maxsize=4)
+def _listed(task: Task) -> list[Problem]:
+    try:
+        problems = list(islice(task.problems(), MOST_PROBLEMS + 1))
+    except RewardlabError:
+        raise
+    except Exception as error:
+        raise PluginError(f"`problems` raised {describe(error)}") from error
+    if not 0 < len(problems) <= MOST_PROBLEMS:
+        raise UserError(f"it must have from 1 to {MOST_PROBLEMS:,} problems, and has {'more' if problems else 'none'}.")
+    for number, problem in enumerate(problems):
+        if not (isinstance(problem, Problem) and is_prompt(problem.prompt) and isinstance(problem.answer, str | None)):
+            raise PluginError(
+                f"problem {number} must be a Problem with a prompt, and text or None as its answer: {excerpt(problem)}"
+            )
+        try:
+            json.dumps(dict(problem.columns))
+        except (TypeError, ValueError) as error:
+            raise PluginError(f"problem {number}: its columns must be JSON data: {error}") from None
+    return [replace(problem, id=number) for number, problem in enumerate(problems)]

@@ -1,0 +1,28 @@
+"""The prompt of a recipe that gives none: it asks for the recipe's reply format."""
+
+from rewardlab.api.replies import FormatName
+from rewardlab.recipe.schema import Prompt, Recipe
+
+_FOR_GAMES: dict[FormatName, str | None] = {
+    "tags": Prompt().system,
+    "boxed": "Reason first, then name one action inside \\boxed{}. The actions are: {actions}.",
+    "whole": "Reply with one action and nothing else. The actions are: {actions}.",
+}
+_FOR_TASKS: dict[FormatName, str | None] = {
+    "tags": "Think inside <think></think>, then give the answer alone inside <answer></answer>.",
+    "boxed": "Reason first, then give the answer alone inside \\boxed{}.",
+    "whole": "Reply with the answer and nothing else.",
+}
+_PROBLEM = "{problem}"
+
+
+def instruction(recipe: Recipe) -> str | None:
+    return (_FOR_TASKS if recipe.task else _FOR_GAMES)[recipe.reply.format]
+
+
+def resolved_prompt(recipe: Recipe) -> Prompt:
+    """A default that was filled in for another format, as in a stored recipe, gives way too."""
+    prompt = recipe.prompt
+    system = instruction(recipe) if prompt.system in (*_FOR_GAMES.values(), *_FOR_TASKS.values()) else prompt.system
+    user = _PROBLEM if recipe.task and prompt.user == Prompt().user else prompt.user
+    return prompt.model_copy(update={"system": system, "user": user})

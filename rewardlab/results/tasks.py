@@ -1,0 +1,65 @@
+"""How the results of a task are shown, where they differ from a game's."""
+
+from collections.abc import Sequence
+
+from rewardlab.results.charts import Chart, bar_chart
+from rewardlab.results.parts import Data, Section, Table
+from rewardlab.results.ranking import gap, side_of_zero
+
+Interval = Sequence[float] | None
+
+
+def percent(share: float | None, interval: Interval = None) -> str:
+    margin = f" ± {50 * (interval[1] - interval[0]):.1f}" if interval else ""
+    return "–" if share is None else f"{share:.1%}{margin}"
+
+
+def accuracy_of(result: Data) -> str:
+    return percent(result["accuracy"], result["accuracy_ci95"])
+
+
+def evaluation_table(result: Data) -> Table:
+    ks = list(next(iter(result["players"].values()))["pass_at"])[1:]
+    rows = [
+        [
+            name,
+            f"{marks['problems']:,}",
+            accuracy_of(marks),
+            *(percent(marks["pass_at"][k], marks["pass_at_ci95"][k]) for k in ks),
+            percent(marks["unparsed_rate"]),
+        ]
+        for name, marks in result["players"].items()
+    ]
+    columns = ["player", "problems", "accuracy", *(f"pass@{k}" for k in ks), "no answer"]
+    return Table(f"{result['name']}: held-out problems", columns, rows, result["rule"])
+
+
+def evaluation_section(result: Data) -> Section:
+    marks = ", ".join(f"{name} {accuracy_of(player)}" for name, player in result["players"].items())
+    summary, charts = f"{result['name']}: the held-out accuracy is {marks}.", [accuracies(result["players"])]
+    return Section(f"Problems of {result['name']}", [summary], tables=[evaluation_table(result)], charts=charts)
+
+
+def accuracies(results: Data) -> Chart:
+    bars = {name: (result["accuracy"], result["accuracy_ci95"]) for name, result in results.items()}
+    return bar_chart("Accuracy", "On the held-out problems, with its 95% interval.", bars)
+
+
+def run_conclusion(summary: Data) -> str:
+    """Against the model that GRPO began with, since a format warm-up alone can raise the accuracy."""
+    warmed, after, blank = summary.get("after_warmup"), summary["after"], summary["blank"]
+    start = warmed or summary["before"]
+    change, use = (side_of_zero(gap(after["accuracy_ci95"], other["accuracy_ci95"])) for other in (start, blank))
+    verdicts = {-1: "That is clearly worse.", 0: "That is no clear change.", 1: "That is clearly better."}
+    guessing = " It does about as well without the problem." * (change > 0 >= use)
+    return (
+        f"the held-out accuracy went from {accuracy_of(start)}{' after the warm-up' * bool(warmed)} to "
+        f"{accuracy_of(after)}, and is {accuracy_of(blank)} on a blank problem. {verdicts[change]}{guessing}"
+    )
+
+
+def audit_summary(audit: Data) -> str:
+    return (
+        f"{audit['name']}: the right answer earns more than a wrong one on {percent(audit['right_wins'])} of "
+        f"{audit['problems']:,} problems. Hacks found: {len(audit['hacks'])}. Other faults: {len(audit['faults'])}."
+    )

@@ -1,0 +1,19 @@
+"""The built-in tasks and their rewards. They load by entry point, as any other would."""
+
+from collections.abc import Callable
+from typing import Any
+
+from rewardlab.api.hooks import hookimpl
+from rewardlab.tasks.gym import ReasoningGym
+from rewardlab.tasks.matching import exact_match, math_match, task_score
+from rewardlab.tasks.table import Table
+
+
+@hookimpl
+def rewardlab_tasks() -> dict[str, Callable[..., Any]]:
+    return {"table": Table, "reasoning_gym": ReasoningGym}
+
+
+@hookimpl
+def rewardlab_rewards() -> dict[str, Callable[..., Any]]:
+    return {reward.__name__: reward for reward in (exact_match, math_match, task_score)}
