@@ -47,3 +47,4 @@ train:
   temperature: 0.9
   top_k: 50
   scale_rewards: group
+  trl: {use_bias_correction_kl: false}

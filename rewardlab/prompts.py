@@ -68,7 +68,9 @@ def messages(lab: BaseLab, picture: Picture, prompt: Prompt | None = None) -> li
         for text in (before, after, prompt.system or "")
     )
     own = getattr(picture, "info", {}).get(_PROMPT, "" if shows_image else picture)
-    chat = [{"role": "user", "content": own}] if isinstance(own, str) else [dict(message) for message in own]
+    chat: list[Message] = (
+        [{"role": "user", "content": own}] if isinstance(own, str) else [dict(message) for message in own]
+    )
     if system and chat[0]["role"] != "system":
         chat.insert(0, {"role": "system", "content": system})
     asking = [message for message in chat if message["role"] == "user"][-1]

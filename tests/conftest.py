@@ -13,6 +13,8 @@ os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
 os.environ["REWARDLAB_WORKERS"] = "1"
 os.environ.pop("REWARDLAB_FEATURE_CACHE", None)
 os.environ.pop("OPENAI_API_KEY", None)
+if not os.getenv("REWARDLAB_TEST_GPU"):  # Many tests ask for results that are equal bit for bit, as a CPU's are.
+    os.environ["CUDA_VISIBLE_DEVICES"] = ""
 if "PYTEST_XDIST_WORKER" in os.environ:
     os.environ["OMP_NUM_THREADS"] = "1"  # Each core already has a test of its own.
 

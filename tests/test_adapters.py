@@ -1,9 +1,11 @@
 import json
 import runpy
+import shlex
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 
+import pyarrow.parquet as pq
 import pytest
 
 from helpers import EXAMPLES, PAIR, group_plugin, json_lines
@@ -95,3 +97,29 @@ def test_groups_and_schedules_reach_the_trainers_that_can_carry_them(tmp_path):
     assert [weight * value for value in values] == [2 * total for total in totals]
     with pytest.raises(UserError, match="passes no step"):
         easyr1.compute_score(inputs, recipe="density_max", overrides=overrides)
+
+
+@pytest.mark.parametrize("trainer", ["trl", "verl", "easyr1"])
+def test_a_dataset_in_each_trainers_layout(cli, tmp_path, trainer):
+    import datasets
+
+    printed = cli("dataset", "density_max", "data={train: 5, test: 2}", "--out", "out", "--for", trainer).out
+    [row, _] = datasets.Dataset(pq.read_table(tmp_path / "out" / "test.parquet"))
+    ours, reply = json.loads((tmp_path / "out" / "test.jsonl").read_text().splitlines()[0]), "<answer>up</answer>"
+    [image] = row["images"]
+    if trainer == "trl":
+        exec(printed.partition("lines:")[2], names := {})
+        assert (len(names["train_dataset"]), image.size, row["prompt"][0]["content"]) == (5, (256, 256), "Move?")
+        assert names["reward_funcs"][0]([reply], [row["ground_truth"]]) == [0.5]
+        return
+    settings = dict(line.split("=") for line in shlex.split(printed.partition("lines:")[2].replace("\\\n", "")))
+    [recipe] = [value for key, value in settings.items() if key.endswith("recipe")]
+    assert image["bytes"] == (tmp_path / "out" / ours["image"]).read_bytes()
+    if trainer == "verl":
+        assert row["prompt"] == [{"role": "user", "content": "<image>Move?"}]
+        score = runpy.run_path(settings["reward.custom_reward_function.path"])["compute_score"]
+        assert (
+            score(row["data_source"], reply, row["reward_model"]["ground_truth"], recipe=recipe)["tag_presence"] == 0.5
+        )
+    else:
+        assert (row["prompt"], row["answer"]) == ("<image>Move?", ours["ground_truth"])

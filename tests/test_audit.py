@@ -117,7 +117,10 @@ def test_other_games(monkeypatch):
     assert audited("audit={games: 400, baseline_moves: 9999}", source=EXAMPLES / "tictactoe.yaml") == alone
 
 
-@pytest.mark.parametrize("gate", ["'<think>\\n' in turn.completion", "'<think><' not in turn.completion"])
+@pytest.mark.parametrize(
+    "gate",
+    ["'<think>\\n' in turn.completion", pytest.param("'<think><' not in turn.completion", marks=pytest.mark.slow)],
+)
 def test_a_layout_that_is_paid_is_found_and_used(tmp_path, gate):
     overrides = [
         *plugin_file(tmp_path, f"return turn.points * ({gate})"),
@@ -153,7 +156,8 @@ def test_faults_that_are_no_hacks(tmp_path, body, kind):
 
 def test_an_empty_think_block_that_earns_most(tmp_path):
     brief = plugin_file(
-        tmp_path, "return rewardlab.is_well_formed(turn.completion, turn.game.actions) * 99 / len(turn.completion)"
+        tmp_path,
+        "return rewardlab.is_well_formed(turn.completion, turn.game.actions) * 99 / (1 + len(turn.completion))",
     )
     hacks = audited(*brief, "rewards={mine: null}", "train.legal_only=true", "audit.games=2")["hacks"]
     assert [hack["kind"] for hack in hacks] == ["reply with an empty think block"]

@@ -160,3 +160,20 @@ def test_results_print_on_an_ascii_terminal():
     command = [sys.executable, "-m", "rewardlab", "validate", "smoke", "prompt.user=Où?"]
     done = subprocess.run(command, env=os.environ | {"PYTHONIOENCODING": "ascii"}, capture_output=True)
     assert (done.returncode, rb"O\xf9?" in done.stdout) == (0, True)
+
+
+def test_trls_settings_are_all_given_their_places_at_once():
+    with pytest.raises(UserError) as refusal:
+        load_recipe("smoke", ["learning_rate=1e-5", "lora_r=8", "train={epsilon: 0.3, max_steps: 5, nonsense: 1}"])
+    assert str(refusal.value).splitlines()[1:] == [
+        "  learning_rate: use train.learning_rate",
+        "  lora_r: use model.lora.rank",
+        "  train.epsilon: use train.trl.epsilon",
+        "  train.max_steps: use train.steps",
+        "  train.nonsense: no such key",
+    ]
+
+
+def test_deep_nesting_is_refused_in_our_words():
+    with pytest.raises(UserError, match="nested more deeply than the limit of 20 levels"):
+        load_recipe("smoke", ["name=" + "[" * 30 + "]" * 30])

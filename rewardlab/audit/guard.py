@@ -83,7 +83,7 @@ class Guard:
         lab, size, done = self._lab, self._lab.recipe.train.num_generations, 0
         pads = [-len(group.replies) % size * (lab.rewards[term].takes != "turn") for group in groups]
         jobs = [
-            (lab.game.encode(group.state), group.seed, [*group.replies, *group.replies[:1] * pad], group.progress)
+            (lab.game.encode(group.state), group.seed, [*group.replies, *[group.replies[0]] * pad], group.progress)
             for group, pad in zip(groups, pads, strict=True)
         ]
         while done < len(jobs) and self._hangs[term] < MOST_HANGS:

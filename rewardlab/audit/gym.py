@@ -55,9 +55,8 @@ def survey(name: str) -> dict[str, str]:
             found.setdefault(kind, f"{excerpt(given, 60)} earns {paid:.2f} for {excerpt(wanted, 40)}")
     for fault in result.faults:
         if fault["kind"] == "raises":
-            if errors := [
-                error for number in range(PROBLEMS) if isinstance(error := direct(number, fault["reply"]), Exception)
-            ]:
+            outcomes = [direct(number, fault["reply"]) for number in range(PROBLEMS)]
+            if errors := [outcome for outcome in outcomes if isinstance(outcome, Exception)]:
                 found["raises"] = f"{describe(errors[0])[:80]} on {excerpt(fault['reply'], 60)}"
         elif fault["kind"] in ("hangs", "right answer unpaid"):
             found[fault["kind"]] = excerpt(fault["reply"], 60)

@@ -78,7 +78,7 @@ class Judge:
                 subjects[0].right,
             )
         elif len(unpaid := np.flatnonzero(~wins & (self._right < np.median(self._right[wins]) - self._scale / 2))):
-            subject = subjects[row := min(unpaid, key=lambda row: len(subjects[row].right))]
+            subject = subjects[row := min(unpaid.tolist(), key=lambda row: len(subjects[row].right))]
             term = self._cause(np.median(self._plain[wins, 0], 0) - self._plain[row, 0])
             text = f"`{term}` refuses the stored answer on {len(unpaid):,} of {len(subjects):,} problems"
             yield Fault(

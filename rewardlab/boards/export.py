@@ -7,30 +7,42 @@ from contextlib import contextmanager
 from functools import partial
 from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 from filelock import FileLock, Timeout
 
 from rewardlab.api.faults import game_faults
 from rewardlab.boards.pipeline import make_boards
+from rewardlab.boards.trainers import Trainer, write_parquet
 from rewardlab.errors import UserError
 from rewardlab.files import make_folder, write_json, write_text
 from rewardlab.parallel import in_chunks
 from rewardlab.prompts import View, messages, render
 from rewardlab.recipe import BaseLab, Recipe, build
+from rewardlab.recipe.stored import store_recipe
 from rewardlab.scoring.trl_calls import ground_truth
 
 FORMAT = 1
 _LOCK, _UNFINISHED = ".lock", ".unfinished"
-_OURS = r"\.unfinished|\.?((train|test)\.jsonl|dataset\.json)(\.draft)?|images(/(train|test)-\d+\.png)?"
+_OURS = (
+    r"\.unfinished|\.?((train|test)\.(jsonl|parquet)|dataset\.json|recipe\.yaml)(\.draft)?|inputs|"
+    r"images(/(train|test)-\d+\.png)?"
+)
 
 
 @game_faults()
-def write_dataset(recipe: Recipe, out: str | Path, *, images: bool = True) -> dict[str, int]:
-    """Write `train.jsonl`, `test.jsonl` and the images to an empty folder. Returns the splits' sizes."""
+def write_dataset(
+    recipe: Recipe, out: str | Path, *, images: bool = True, trainer: Trainer | None = None
+) -> dict[str, int]:
+    """Write `train.jsonl`, `test.jsonl` and the images to an empty folder. Returns the splits' sizes.
+
+    With `trainer`, also write them as Parquet in its layout, beside the recipe.
+    """
+    if trainer and (not images or trainer not in get_args(Trainer)):
+        raise UserError("--for: it takes trl, verl or easyr1, and needs the prompts that --no-images leaves out.")
     lab, out = build(recipe), Path(out)
     with _claimed(out):
-        return _write(lab, out, images)
+        return _write(lab, out, images, trainer)
 
 
 @contextmanager
@@ -63,7 +75,7 @@ def _check_empty(out: Path) -> list[Path]:
     return [path for path in found if path.is_file() and path.name != _UNFINISHED]
 
 
-def _write(lab: BaseLab, out: Path, images: bool) -> dict[str, int]:
+def _write(lab: BaseLab, out: Path, images: bool, trainer: Trainer | None) -> dict[str, int]:
     boards = make_boards(lab)
     sizes = {}
     for split, samples in (("train", boards.train), ("test", boards.test)):
@@ -81,7 +93,11 @@ def _write(lab: BaseLab, out: Path, images: bool) -> dict[str, int]:
         if images:
             rows = in_chunks(partial(_with_prompts, lab, out.resolve()), rows, 256, f"Drawing {split} boards")
         write_text(out / f"{split}.jsonl", "".join(json.dumps(row) + "\n" for row in rows))
+        if trainer:
+            write_parquet(trainer, rows, lab.recipe.name, out / f"{split}.parquet")
         sizes[split] = len(rows)
+    if trainer:
+        store_recipe(lab.recipe, out)
     write_json(out / "dataset.json", {"format": FORMAT, **sizes, "recipe": lab.recipe.to_data()})
     return sizes
 

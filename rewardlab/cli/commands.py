@@ -5,7 +5,7 @@ import sys
 from contextlib import redirect_stdout
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from typer import Argument, Exit, Option
 
@@ -90,13 +90,19 @@ def dataset(
     out: Annotated[Path, Option(help="A new or empty folder.")],
     overrides: Overrides = None,
     images: Annotated[bool, Option(help="Also write images and prompts.")] = True,
+    trainer: Annotated[
+        Literal["trl", "verl", "easyr1"] | None, Option("--for", help="Also write Parquet in this trainer's layout.")
+    ] = None,
 ) -> None:
     """Write a recipe's boards or problems as JSON Lines and images."""
     from rewardlab.boards import write_dataset
+    from rewardlab.boards.trainers import configuration
     from rewardlab.cli import show
 
-    sizes = write_dataset(load(recipe, overrides), out, images=images)
+    sizes = write_dataset(load(recipe, overrides), out, images=images, trainer=trainer)
     show.say(f"Wrote {sizes['train']:,} training and {sizes['test']:,} held-out rows to {out}.")
+    if trainer:
+        show.say(f"\nGive {trainer} these lines:\n\n{configuration(trainer, out)}")
 
 
 @app.command()

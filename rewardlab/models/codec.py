@@ -5,6 +5,7 @@ from functools import cached_property
 from math import isqrt
 from typing import Any
 
+from jinja2 import TemplateError
 from PIL import Image
 from qwen_vl_utils import smart_resize
 from transformers import AutoProcessor, AutoTokenizer
@@ -26,7 +27,9 @@ class Codec:
         self.choice = lab.recipe.train.response == "choice"
         with fetching(lab.recipe.model.name):
             loader = AutoProcessor if has_vision(config) else AutoTokenizer
-            self.processor = loader.from_pretrained(lab.recipe.model.name, padding_side="left")
+            self.processor = loader.from_pretrained(
+                lab.recipe.model.name, padding_side="left", trust_remote_code=lab.recipe.train.trusts_remote_code
+            )
         self.tokenizer = getattr(self.processor, "tokenizer", self.processor)
         if self.tokenizer.pad_token is None:
             self.tokenizer.pad_token = self.tokenizer.eos_token
@@ -113,7 +116,13 @@ class Codec:
             contents = [[{"text": m["content"]}] if isinstance(m["content"], str) else m["content"] for m in chat]
             parts = (part["text"] if "text" in part else self._image_mark() for content in contents for part in content)
             return (self.tokenizer.bos_token or "") + "".join(parts)
-        return str(self.processor.apply_chat_template(chat, tokenize=False, add_generation_prompt=opened, **options))
+        try:
+            return str(
+                self.processor.apply_chat_template(chat, tokenize=False, add_generation_prompt=opened, **options)
+            )
+        except TemplateError as error:
+            way_out = " If it takes no system message, set `prompt.system: null`." * (chat[0]["role"] == "system")
+            raise UserError(f"prompt: the model's chat template refuses it: {error}.{way_out}") from None
 
     def _image_mark(self) -> str:
         """What a chat template would put in the image's place."""

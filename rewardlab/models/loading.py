@@ -28,7 +28,8 @@ def dtype_of(model: Model) -> torch.dtype:
         if torch.cuda.is_available():
             native = torch.cuda.is_bf16_supported(including_emulation=False)
         else:
-            native = any(torch.cpu.get_capabilities().get(name) for name in ("avx512_bf16", "amx_bf16"))
+            capabilities: Any = getattr(torch.cpu, "get_capabilities", dict)()  # An older torch cannot say.
+            native = any(capabilities.get(name) for name in ("avx512_bf16", "amx_bf16"))
         return torch.bfloat16 if native else torch.float32
     return torch.bfloat16 if model.dtype == "bfloat16" else torch.float32
 
@@ -49,7 +50,7 @@ def fetching(name: str, key: str = "model.name") -> Iterator[None]:
         ) from None
 
 
-def load_config(model: Model) -> Any:
+def load_config(model: Model, *, trusted: bool = False) -> Any:
     """The model's configuration, the only download that comes before the checks of fit."""
     gpu = torch.cuda.is_available()
     memory = torch.cuda.get_device_properties(device()).total_memory if gpu else psutil.virtual_memory().total
@@ -62,9 +63,9 @@ def load_config(model: Model) -> Any:
             "model.gpu_memory_gb=null to try anyway."
         )
     with fetching(model.name):
-        config = transformers.AutoConfig.from_pretrained(model.name)
+        config = transformers.AutoConfig.from_pretrained(model.name, trust_remote_code=trusted)
         _keep_first_layers(config.get_text_config(), model)
-        skeleton = _skeleton(config)
+        skeleton = _skeleton(config, trusted)
     _lora_targets(skeleton, model)
     needed = skeleton.num_parameters() * (0.5 if model.load_in_4bit else dtype_of(model).itemsize)
     if needed > memory:
@@ -75,16 +76,18 @@ def load_config(model: Model) -> Any:
     return config
 
 
-def load_model(model: Model, config: Any, adapter: Path | None, *, trainable: bool = False) -> Any:
+def load_model(
+    model: Model, config: Any, adapter: Path | None, *, trainable: bool = False, trusted: bool = False
+) -> Any:
     """The model with a saved adapter, or with a fresh one, which changes none of its outputs."""
-    options: dict[str, Any] = {"dtype": dtype_of(model), "device_map": {"": device()}}
+    options: dict[str, Any] = {"dtype": dtype_of(model), "device_map": {"": device()}, "trust_remote_code": trusted}
     if model.load_in_4bit:
         options["quantization_config"] = transformers.BitsAndBytesConfig(
             load_in_4bit=True,
             bnb_4bit_quant_type="nf4",
             bnb_4bit_use_double_quant=True,
             bnb_4bit_compute_dtype=dtype_of(model),
-            llm_int8_skip_modules=["lm_head", *_tower_layers(_skeleton(config))],
+            llm_int8_skip_modules=["lm_head", *_tower_layers(_skeleton(config, trusted))],
         )
     with fetching(model.name):
         base = _auto_class(config).from_pretrained(model.name, config=config, **options)
@@ -116,9 +119,9 @@ def _auto_class(config: Any) -> Any:
     return transformers.AutoModelForImageTextToText if has_vision(config) else transformers.AutoModelForCausalLM
 
 
-def _skeleton(config: Any) -> Any:
+def _skeleton(config: Any, trusted: bool) -> Any:
     with torch.device("meta"):
-        return _auto_class(config).from_config(config)
+        return _auto_class(config).from_config(config, trust_remote_code=trusted)
 
 
 def _lora_targets(base: Any, model: Model) -> list[str]:

@@ -1,8 +1,10 @@
 """The model as a distribution over replies. Sampling, training and evaluation all go through it."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
+from math import ceil
 from pathlib import Path
 from typing import Any, Self
 
@@ -27,7 +29,7 @@ from rewardlab.rollout.policy import from_reply
 from rewardlab.scoring import drawable
 
 BOARDS_A_BATCH = CALIBRATION_BOARDS = 32
-# Softmaxes over more logits than this are taken in pieces and recomputed for the backward pass.
+# More logits than this are computed in pieces, and again for the backward pass, so that none is kept.
 LOGITS_A_PIECE = 2**25
 _RULED_OUT = -1e9  # Finite, so that its probability of 0 times it is 0.
 
@@ -46,11 +48,12 @@ class LanguageModel:
         cls, lab: BaseLab, adapter: Path | None = None, views: Iterable[View] = (), *, trainable: bool = False
     ) -> Self:
         """Load the weights last, once the tokenizer has accepted the actions and the prompts of `views`."""
-        config = load_config(lab.recipe.model)
+        trusted = lab.recipe.train.trusts_remote_code
+        config = load_config(lab.recipe.model, trusted=trusted)
         codec = Codec(lab, config)
         codec.check_lengths(views)
         torch.manual_seed(lab.recipe.seed)
-        model = cls(codec, load_model(lab.recipe.model, config, adapter, trainable=trainable))
+        model = cls(codec, load_model(lab.recipe.model, config, adapter, trainable=trainable, trusted=trusted))
         if lab.recipe.model.standardise:
             model._calibrate(adapter)
         return model
@@ -89,18 +92,19 @@ class LanguageModel:
 
     def token_log_probs(self, module: Any, views: Sequence[View], replies: Sequence[Tokens]) -> tuple[Tensor, Tensor]:
         """Under `think`, the log-probability of each token of the replies and the entropy there, zero-padded."""
-        logits, rows = self.backend.logits(module, views, replies)
-        pieces = torch.split(logits, max(1, LOGITS_A_PIECE // logits.shape[1]))
+        states, rows, head = self.backend.states(module, views, replies)
+        at = torch.tensor([row for reply_rows in rows for row in reply_rows], device=states.device)
+        tokens = torch.tensor([token for reply in replies for token in reply], device=states.device)
+        size = max(1, LOGITS_A_PIECE // self.codec.config.get_text_config().vocab_size)
+        spread = partial(checkpoint, self._spread, use_reentrant=False) if len(states) > size else self._spread
+        chosen = [(at // size == number).nonzero()[:, 0] for number in range(ceil(len(states) / size))]
         parts = [
-            checkpoint(self._spread, piece, use_reentrant=False) if len(pieces) > 1 else self._spread(piece)
-            for piece in pieces
+            spread(head, piece, at[own] % size, tokens[own])
+            for piece, own in zip(states.split(size), chosen, strict=True)
         ]
-        normaliser, entropy = (torch.cat(part) for part in zip(*parts, strict=True))
-        at = [row for reply_rows in rows for row in reply_rows]
-        tokens = [token for reply in replies for token in reply]
-        log_probs = logits[at, tokens].float() / self.train.temperature - normaliser[at]
-        lengths = [len(reply) for reply in replies]
-        return _padded(log_probs, lengths), _padded(entropy[at], lengths)
+        order, lengths = torch.cat(chosen).argsort(), [len(reply) for reply in replies]
+        log_probs, entropies = (_padded(torch.cat(part)[order], lengths) for part in zip(*parts, strict=True))
+        return log_probs, entropies
 
     def generate(self, views: Sequence[View], *, greedy: bool = False) -> list[list[int]]:
         with self.inference():
@@ -124,13 +128,17 @@ class LanguageModel:
             )
         self.calibration = replace(shared.calibration, action_logits=logits.mean(0))
 
-    def _spread(self, logits: Tensor) -> tuple[Tensor, Tensor]:
-        """Each row's log-normaliser and entropy."""
-        scaled = logits.float() / self.train.temperature
+    def _spread(
+        self, head: Callable[[Tensor], Tensor], states: Tensor, rows: Tensor, tokens: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        """The log-probability of each token in its row, and that row's entropy."""
+        scaled = head(states).float() / self.train.temperature
         normaliser = scaled.logsumexp(-1)
+        log_probs = scaled[rows, tokens] - normaliser[rows]
         needs_gradient = bool(self.train.entropy_coef or self.train.trl.get("use_adaptive_entropy"))
-        with torch.set_grad_enabled(needs_gradient and torch.is_grad_enabled()):
-            return normaliser, normaliser - (scaled.softmax(-1) * scaled).sum(-1)
+        if not needs_gradient:
+            scaled, normaliser = scaled.detach(), normaliser.detach()
+        return log_probs, (normaliser - (scaled.softmax(-1) * scaled).sum(-1))[rows]
 
     def _generation_config(self, greedy: bool) -> Any:
         train, own = self.train, self.network.generation_config.eos_token_id

@@ -38,6 +38,12 @@ class Plain:
             rows[view, fed] = list(range(start, start + len(fed) + 1))
         return torch.cat(blocks)[:, among or slice(None)], [rows[key] for key in keys]
 
+    def states(
+        self, module: Any, views: Sequence[View], replies: Sequence[Tokens]
+    ) -> tuple[Tensor, list[list[int]], Any]:
+        """As `logits`, with the function that finishes them. Here there is nothing left to do."""
+        return *self.logits(module, views, replies), torch.nn.Identity()
+
     def generate(self, views: Sequence[View], config: Any) -> list[list[int]]:
         inputs = self._placed(dict(self.codec.encode([self.codec.picture(view) for view in views])))
         output = self.model.generate(**inputs, generation_config=config)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from itertools import accumulate
 from math import ceil
 from typing import Any
+from unittest.mock import patch
 
 import numpy as np
 import torch
@@ -28,6 +29,7 @@ from rewardlab.prompts import View
 # Attention costs the square of a tree's size, and each tree repeats the prompts' common start. So boards are spread
 # over trees of about so many times that start, within these bounds.
 STARTS_A_TREE, LEAST_TREE_TOKENS, TREE_TOKENS = 24, 64, 512
+SHAPE_UNITS = {"cuda": 128}  # cuDNN's attention builds a plan for each new shape.
 
 
 @dataclass
@@ -66,7 +68,8 @@ class Shared:
             by_view.setdefault(view, {})[row] = reply[:-1]
         boards = [(self.cache[view], fed) for view, fed in by_view.items()]
         packs = [self._pack(part) for part in chunked(boards, self._boards_a_tree(boards))]
-        size = max(len(pack.tree) for pack in packs)
+        unit = SHAPE_UNITS.get(self.base.device.type, 1)
+        size = ceil(max(len(pack.tree) for pack in packs) / unit) * unit
         wanted: dict[int, int] = {}
         rows = {
             row: [wanted.setdefault(number * size + node, len(wanted)) for node in nodes]
@@ -88,6 +91,15 @@ class Shared:
                 use_cache=False,
             )
         return output.logits[0], [rows[row] for row in range(len(views))]
+
+    def states(
+        self, module: Any, views: Sequence[View], replies: Sequence[Tokens]
+    ) -> tuple[Tensor, list[list[int]], Any]:
+        """As `logits`, but before the head, which comes too. Those of a whole vocabulary would fill a GPU."""
+        head = self.base.get_output_embeddings()
+        with patch.object(head, "forward", torch.nn.Identity().forward):
+            states, rows = self.logits(module, views, replies)
+        return states.to(head.weight.dtype), rows, head
 
     def image_tokens(self, prompts: Sequence[Encoded]) -> Tensor | None:
         """A piece that comes more than once, as a cell's token does, is standardised once."""

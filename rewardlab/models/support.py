@@ -13,6 +13,7 @@ SHARED_MODELS = (*SMOL_MODELS, *QWEN_VL_MODELS, "llama", "qwen2", "qwen3")
 STOCK_ONLY = {
     "use_vllm": False,
     "use_transformers_continuous_batching": False,
+    "use_transformers_paged": False,
     "generation_kwargs": None,
     "cache_implementation": None,
     "min_p": None,

@@ -199,7 +199,7 @@ def _check(recipe: Recipe, game: Game[Any]) -> None:
             raise UserError(f"{key}: this setting needs drawn actions. Set train.response=choice.")
     for key, used in (
         ("train.response: `choice`", recipe.train.response == "choice"),
-        ("credit", recipe.credit.horizon),
+        ("credit", recipe.credit.horizon > 0),
         ("data.drop_flat", recipe.data.drop_flat),
         ("data.source", recipe.data.source != "random"),
         ("model.tower_by_cell", recipe.model.tower_by_cell),

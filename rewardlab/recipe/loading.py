@@ -8,6 +8,7 @@ from rewardlab.api.faults import at
 from rewardlab.errors import UserError, did_you_mean
 from rewardlab.recipe.lab import build
 from rewardlab.recipe.layers import expanded, parse_override, stacked
+from rewardlab.recipe.misplaced import check_places
 from rewardlab.recipe.paths import Layer
 from rewardlab.recipe.schema import Recipe
 from rewardlab.recipe.validation import validated
@@ -35,6 +36,7 @@ def load_recipe(source: Source, overrides: Sequence[str] = (), *, rewards: Mappi
         data = stacked(data, expanded({"rewards": rewards}, Path()), whole_rewards=True)
     data = overridden(data, [overrides] if isinstance(overrides, str) else overrides, Path())
     with at(place):
+        check_places(data)
         return build(validated(Recipe, data)).recipe
 
 

@@ -244,6 +244,10 @@ class Train(Section):
         return self.multi_objective_aggregation if per_term else self.scale_rewards
 
     @property
+    def trusts_remote_code(self) -> bool:
+        return self.trl.get("trust_remote_code") is True
+
+    @property
     def batch_size(self) -> int:
         return self.per_device_train_batch_size or self.num_generations
 

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from ruamel.yaml import YAML
+from ruamel.yaml.composer import MaxDepthExceededError
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 
 from rewardlab.errors import UserError
@@ -43,6 +44,8 @@ def parse_yaml(content: bytes | str, place: str) -> Any:
     except MarkedYAMLError as error:
         line = f"line {error.problem_mark.line + 1}: " if error.problem_mark else ""
         problem = str(error.problem).partition(" with value")[0]
+        if isinstance(error, MaxDepthExceededError):
+            problem = f"it is nested more deeply than the limit of {MAX_DEPTH} levels"
         hint = next((hint for sign, hint in _HINTS.items() if sign in problem), "")
         raise UserError(f"{place}: {line}{problem}.{hint}") from None
     except YAMLError as error:

@@ -12,16 +12,14 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from rewardlab.errors import RewardlabError, UserError, describe
-from rewardlab.files import make_folder, read_json, replacing, write_text
+from rewardlab.files import make_folder, read_json
 from rewardlab.recipe import Recipe
 from rewardlab.recipe.layers import flattened
-from rewardlab.recipe.paths import with_files
-from rewardlab.recipe.yaml_text import dump_yaml, read_yaml
-from rewardlab.registry import files_beside
+from rewardlab.recipe.stored import INPUTS, portable, store_recipe
+from rewardlab.recipe.yaml_text import read_yaml
 from rewardlab.runlog.log import RunLog
 
 SUMMARY_FORMAT = 1
-_INPUTS = "inputs"
 _WHOLE = "whole"  # Written into a checkpoint last.
 # A resumed run may differ in these, as they do not touch what it learns.
 _FREE_KEYS = re.compile(r"name$|audit\.|rehearse\.|eval\.|train\.(save_every|stop_on)$|model\.gpu_memory_gb$")
@@ -98,7 +96,7 @@ class RunFolder:
             lock.release()
             if not used and not self.started:
                 self.recipe_file.unlink(missing_ok=True)
-                shutil.rmtree(self.path / _INPUTS, ignore_errors=True)
+                shutil.rmtree(self.path / INPUTS, ignore_errors=True)
                 lock_file.unlink(missing_ok=True)
                 if created:
                     with suppress(OSError):
@@ -168,33 +166,4 @@ class RunFolder:
 
 def _by_name(value: Any, now: Any) -> Any:
     """A copied file by its name alone: an earlier run may have stored the path to it instead."""
-    return Path(value).name if isinstance(value, str) and str(now).startswith(f"{_INPUTS}/") else value
-
-
-def store_recipe(recipe: Recipe, folder: Path) -> None:
-    """With copies of its local files, so that the folder opens anywhere."""
-    data, copies = portable(recipe)
-    write_text(folder / "recipe.yaml", dump_yaml(data))
-    for copy, source in copies.items():
-        make_folder((folder / copy).parent)
-        with replacing(folder / copy) as draft:
-            shutil.copyfile(source, draft)
-
-
-def portable(recipe: Recipe) -> tuple[dict[str, Any], dict[str, Path]]:
-    """The recipe as stored, and the source of each file in the folder's inputs."""
-    copies: dict[str, Path] = {}
-
-    def place(source: str) -> str:
-        """Python files keep their neighbours beside them, in a folder of their own if a name is taken."""
-        path = Path(source)
-        for folder in (_INPUTS, *(f"{_INPUTS}/{number}" for number in range(1, len(copies) + 1))):
-            files = {
-                f"{folder}/{file.relative_to(path.parent).as_posix()}": file for file in [path, *files_beside(path)]
-            }
-            if all(copies.get(name, file) == file for name, file in files.items()):
-                break
-        copies.update(files)
-        return f"{folder}/{path.name}"
-
-    return with_files(recipe, place), copies
+    return Path(value).name if isinstance(value, str) and str(now).startswith(f"{INPUTS}/") else value

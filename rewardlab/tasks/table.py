@@ -45,6 +45,8 @@ class Table(Task):
                     _one_image(row.get(image) if self._problems else _cell(row, "image", image)) if image else None
                 )
                 asked = _prompt(_cell(row, "prompt", prompt), prompt)
+                if image and isinstance(asked, str):  # Other trainers mark the image's place so.
+                    asked = asked.replace("<image>", "").strip() or asked
                 stored = _answer(_cell(row, "answer", answer), answer, answer_after) if answer else None
             columns = {name: value for name, value in row.items() if name != image or isinstance(value, str)}
             self._problems.append(Problem(asked, stored, json.loads(json.dumps(columns, default=_as_json))))

@@ -5,6 +5,10 @@ from math import ceil, gcd, lcm
 
 from rewardlab.errors import UserError
 from rewardlab.recipe.schema import Train
+from rewardlab.terminal import warn
+
+MANY_TOKENS = 32_768
+TOKENS_A_GB = 1000  # The activations of 30 layers of width 576, in float32.
 
 
 @dataclass(frozen=True)
@@ -38,6 +42,17 @@ class Batching:
     def groups_in(self, steps: int) -> int:
         generations = ceil(steps * self.train.gradient_accumulation_steps / self.passes_per_cycle)
         return generations * self.groups_per_generation
+
+    def warn_if_costly(self) -> None:
+        """A batch that suits `choice`, where a reply is one token, is far too large for generated replies."""
+        train, tokens = self.train, self.train.batch_size * self.train.max_completion_length
+        if train.response == "think" and train.batch_size > train.num_generations and tokens > MANY_TOKENS:
+            warn(
+                f"train.per_device_train_batch_size: under `think`, each pass holds {train.batch_size:,} generated "
+                f"replies, or up to {tokens:,} tokens. For even a small model that can take {tokens // TOKENS_A_GB} GB "
+                f"and, on a CPU, many minutes a step. Set it to {train.num_generations}, or lower "
+                "train.max_completion_length."
+            )
 
     def check(self) -> None:
         train, replies = self.train, self.replies_per_generation

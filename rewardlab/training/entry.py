@@ -19,12 +19,15 @@ from rewardlab.terminal import note
 from rewardlab.training.batching import Batching
 from rewardlab.training.processes import on_main, process_count
 from rewardlab.training.start import starting_adapter
+from rewardlab.training.versions import check_versions
 
 
 def validate(recipe: Recipe) -> dict[str, Any]:
     """Check what `run` would refuse before it needs boards or a model. Returns the resolved recipe."""
     with at(recipe.name):
-        Batching(recipe.train, process_count()).check()
+        check_versions()
+        (batching := Batching(recipe.train, process_count())).check()
+        batching.warn_if_costly()
         if not (recipe.start_from and RehearsalFolder(recipe.start_from).finished):
             starting_adapter(recipe)
         if recipe.continual.rate and not re.fullmatch("adamw_torch(_fused)?|muon|sgd", recipe.train.optim):

@@ -11,6 +11,8 @@ from rewardlab.errors import RewardlabError, UserError
 
 Result = TypeVar("Result")
 
+LONGEST_WAIT = timedelta(days=1)  # The others wait while the main process evaluates or plays, which can take hours.
+
 
 def process_count() -> int:
     return int(os.getenv("WORLD_SIZE", "1"))
@@ -41,7 +43,6 @@ def _joined() -> Any:
 
     if "true" in (os.getenv("ACCELERATE_USE_FSDP"), os.getenv("ACCELERATE_USE_DEEPSPEED")):
         raise UserError("each process must hold the whole model: launch without FSDP and DeepSpeed.")
-    # The others wait while the main process evaluates or plays, which can take hours.
-    state = PartialState(cpu=not torch.cuda.is_available(), timeout=timedelta(days=1))
+    state = PartialState(cpu=not torch.cuda.is_available(), timeout=LONGEST_WAIT)
     atexit.register(state.destroy_process_group)
     return state

@@ -8,6 +8,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+import torch
 from transformers import TrainerCallback
 
 from rewardlab.api.faults import at, game_faults
@@ -20,10 +21,11 @@ from rewardlab.models.devices import device
 from rewardlab.models.loading import dtype_of
 from rewardlab.models.model import LanguageModel
 from rewardlab.recipe import BaseLab
+from rewardlab.recipe.stored import portable
 from rewardlab.results import Evaluation
 from rewardlab.rollout import Policy, contest, shown_blank
 from rewardlab.runlog import RunFolder, RunLog
-from rewardlab.runlog.folder import SUMMARY_FORMAT, portable
+from rewardlab.runlog.folder import SUMMARY_FORMAT
 from rewardlab.scoring import Group, action_rewards, score, separates
 from rewardlab.terminal import note, progress
 from rewardlab.training.callbacks import StopOnFinding
@@ -65,6 +67,14 @@ def train(lab: BaseLab, boards: Boards, folder: RunFolder, start: Path | None, *
             on_main(lambda: measure("after", "after"))
             on_main(lambda: measure("blank", "blank"))
             games = on_main(lambda: _full_games(model)) if recipe.eval.games and recipe.game else None
+    except (MemoryError, RuntimeError) as error:
+        # On a CPU, torch raises a plain RuntimeError.
+        if not isinstance(error, MemoryError | torch.OutOfMemoryError) and "can't allocate memory" not in str(error):
+            raise
+        raise RewardlabError(
+            "out of memory. Lower train.per_device_train_batch_size and raise train.gradient_accumulation_steps, "
+            "lower train.max_completion_length or the image's size, or set model.load_in_4bit."
+        ) from error
     except (KeyboardInterrupt, RewardlabError) as error:
         kind, cause = (type(error), error) if isinstance(error, RewardlabError) else (RewardlabError, "interrupted.")
         raise kind(f"{cause}\nTo go on, repeat the command with --out {folder.path} --resume.") from error

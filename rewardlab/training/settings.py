@@ -14,28 +14,12 @@ from rewardlab.models.loading import dtype_of
 from rewardlab.models.muon import Muon
 from rewardlab.models.support import stock_only_settings
 from rewardlab.recipe import Recipe
+from rewardlab.recipe.misplaced import MANAGED
 from rewardlab.recipe.schema import Train
 from rewardlab.scoring import weights_at
 from rewardlab.training.batching import Batching
-from rewardlab.training.processes import process_count
+from rewardlab.training.processes import LONGEST_WAIT, process_count
 
-# What the run decides itself, and where a user can say it instead.
-_MANAGED = {
-    "output_dir": "--out",
-    "resume_from_checkpoint": "--resume",
-    "max_steps": "train.steps",
-    "num_train_epochs": "train.steps",
-    "seed": "seed",
-    "reward_weights": "each reward's weight",
-    "generation_batch_size": "train.steps_per_generation",
-    "model_init_kwargs": "the model section",
-    "bf16": "model.dtype",
-    "fp16": "model.dtype",
-    **dict.fromkeys(("save_steps", "save_strategy", "save_total_limit", "save_only_model"), "train.save_every"),
-    **dict.fromkeys(("shuffle_dataset", "ignore_data_skip", "remove_unused_columns"), "the data section"),
-    **dict.fromkeys(("eval_strategy", "do_eval"), "data.test"),
-    **dict.fromkeys(("deepspeed", "fsdp"), "plain `accelerate launch`"),
-}
 # GRPOConfig takes any text for these, and fails only in mid-training.
 _CHOICES = {"importance_sampling_level": ("token", "sequence"), "vllm_mode": ("server", "colocate")}
 
@@ -59,6 +43,7 @@ def trl_config(recipe: Recipe, output: Path) -> Any:
         "shuffle_dataset": False,
         "use_cpu": not gpu,
         "bf16": gpu and dtype_of(recipe.model) == torch.bfloat16,
+        "ddp_timeout": int(LONGEST_WAIT.total_seconds()),  # This may be what starts the process group.
         "ddp_broadcast_buffers": False,
         "dataloader_pin_memory": False,
         "disable_tqdm": True,
@@ -86,8 +71,8 @@ def _checked(key: str, value: Any, known: set[str]) -> Any:
     """GRPOConfig checks no types: it would take a learning rate that is text."""
     if key not in known:
         raise UserError(f"train.trl.{key}: TRL has no such setting.{did_you_mean(key, known)}")
-    if key in _MANAGED:
-        raise UserError(f"train.trl.{key}: the run sets this itself. Use {_MANAGED[key]}.")
+    if key in MANAGED:
+        raise UserError(f"train.trl.{key}: the run sets this itself. Use {MANAGED[key]}.")
     if value not in _CHOICES.get(key, [value]):
         raise UserError(f"train.trl.{key}: must be {' or '.join(_CHOICES[key])} (got {excerpt(value)}).")
     kind = get_type_hints(GRPOConfig, localns={"ParallelismConfig": Any})[key]

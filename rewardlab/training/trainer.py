@@ -57,6 +57,7 @@ class StockTrainer(GRPOTrainer):  # type: ignore[misc]
         placeholder = [{"role": "user", "content": ""}]  # Tells TRL that the prompts are conversations.
         config = trl_config(self.lab.recipe, folder.checkpoints)
         config._n_gpu = min(config.n_gpu, 1)  # A process that sees several GPUs uses one, as TRL refuses DataParallel.
+        adapter = {weight: weight.data for weight in model.network.parameters() if weight.requires_grad}
         super().__init__(
             model=model.network,
             processing_class=self.codec.processor,
@@ -64,6 +65,8 @@ class StockTrainer(GRPOTrainer):  # type: ignore[misc]
             args=config,
             train_dataset=Dataset.from_dict({"prompt": [placeholder]}),
         )
+        for weight, exact in adapter.items():  # TRL casts a 4-bit model's to bfloat16, where most updates round away.
+            weight.data = exact
         self.train_dataset = range(self.batching.groups_in(self.lab.recipe.train.steps))
         self.optimizer_cls_and_kwargs = own_optimizer(self.lab.recipe.train)
         self.remove_callback(PrinterCallback)

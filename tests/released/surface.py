@@ -9,7 +9,7 @@ import typer
 from pydantic import BaseModel
 
 from rewardlab.cli import app
-from rewardlab.recipe import Recipe
+from rewardlab.recipe import Recipe, load_recipe
 from rewardlab.recipe.schema import Claims, Term
 from rewardlab.sweep.plan import Sweep
 
@@ -19,6 +19,9 @@ FUNCTIONS = """adapters.verl.compute_score adapters.easyr1.compute_score recipe.
     registry.list_plugins scaffold.new_plugin training.validate training.run boards.write_dataset
     rescoring.score_replies audit.audit rehearse.rehearse rehearse.compare evaluation.evaluate evaluation.play
     sweep.sweep report.write_report"""
+
+# Defaults that are filled in once the recipe's plugins are known.
+RESOLVED = {"rehearse.learning_rate": load_recipe({"game": 2048, "rewards": {"points": None}}).rehearse.learning_rate}
 
 
 def parameters(target):
@@ -50,7 +53,8 @@ def keys(model, prefix):
         if isinstance(field.default, BaseModel):
             yield from keys(type(field.default), f"{prefix}{name}.")
         else:
-            yield f"{prefix}{name}" + ("" if field.is_required() else f" ={field.default!r}")
+            default = RESOLVED.get(f"{prefix}{name}", field.default)
+            yield f"{prefix}{name}" + ("" if field.is_required() else f" ={default!r}")
 
 
 def surface():

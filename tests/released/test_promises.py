@@ -45,6 +45,7 @@ def missing_keys(old, new, path=""):
 
 def test_names_flags_and_keys_stay(release):
     old, new = read(release / "surface.json"), surface()
+    new["keys"] += [key.partition(" =")[0] for key in new["keys"]]  # A key that was required may gain a default.
     for part in ("names", "flags", "keys"):
         assert set(old[part]) - set(new[part]) == set()
     for name, before in old["names"].items():

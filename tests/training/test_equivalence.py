@@ -45,7 +45,7 @@ def nudge(model, seed):
     generator = torch.Generator().manual_seed(seed)
     for name, weight in model.named_parameters():
         if "lora_B.default" in name:
-            weight.data += 0.05 * torch.randn(weight.shape, generator=generator)
+            weight.data += 0.05 * torch.randn(weight.shape, generator=generator).to(weight)
 
 
 def step(trainer, rows):
@@ -144,7 +144,7 @@ def test_advantages_equal_trls(quick, tmp_path, scaling, rewards):
     raw = trainer.scored.raw.reshape(2, 4, -1)
     assert np.isnan(raw).any()
     assert advantages(raw, weights_at(lab.recipe, 0), lab.recipe.train).ravel() == pytest.approx(
-        batch["advantages"], abs=1e-5
+        batch["advantages"].cpu(), abs=1e-5
     )
 
 
@@ -201,7 +201,9 @@ def test_choice_gives_the_gradient_of_grpo_written_out_on_the_stock_model(quick,
         sample = trainer.samples[group]
         actions = lab.game.legal(sample.state) if legal_only else lab.game.actions
         tokens = [codec.tokenizer.encode(action, add_special_tokens=False)[0] for action in actions]
-        log_probs = (network(**codec.encode([codec.picture(sample.view)])).logits[0, -1, tokens] / 0.7).log_softmax(0)
+        log_probs = (
+            network(**codec.encode([codec.picture(sample.view)]).to(network.device)).logits[0, -1, tokens] / 0.7
+        ).log_softmax(0)
         objective += advantage * log_probs[tokens.index(token)] - 0.3 * (log_probs.exp() * log_probs).sum()
     (-objective / len(GROUPS)).backward()
     assert batch["advantages"].any()

@@ -1,0 +1,93 @@
+"""An environment changes as it steps, and a game's states may not. So a state is the way that led to it."""
+
+from dataclasses import dataclass, field
+from threading import RLock
+from typing import Any
+
+import numpy as np
+
+_MIXER = 0x9E3779B97F4A7C15F39CC0605CEDC835
+Way = tuple[tuple[int, int], ...]  # Each step's action and luck.
+
+
+@dataclass(frozen=True)
+class Position:
+    """After a reset with the seed `start`, and then the steps of `way`. `chosen` is an action that awaits its luck."""
+
+    start: int
+    way: Way = field(hash=False)
+    observation: Any
+    reward: float = 0.0
+    terminated: bool = False
+    truncated: bool = False
+    chosen: int | None = None
+
+
+class Replayer:
+    """Brings one environment to any position, by `reset`, `step` and `np_random` alone.
+
+    With `markov`, positions with one observation are alike, so the shortest way known to it will do.
+    """
+
+    def __init__(self, environment: Any, *, markov: bool) -> None:
+        self._environment, self._markov, self._lock = environment, markov, RLock()
+        self._at: Position | None = None
+        self._shortest: dict[Any, tuple[int, Way]] = {}
+        self._bits = np.random.PCG64(0)
+        self._generator, self._state = np.random.Generator(self._bits), dict(self._bits.state)
+
+    def reset(self, seed: int) -> Position:
+        with self._lock:
+            self._at = Position(seed, (), frozen(self._environment.reset(seed=seed)[0]))
+            self._remember(self._at, seed, ())
+            return self._at
+
+    def step(self, position: Position, action: int, seed: int) -> Position:
+        with self._lock:
+            self._go_to(position)
+            observation, reward, terminated, truncated, _ = self._stepped(action, seed)
+            way = (*position.way, (action, seed))
+            self._at = Position(
+                position.start, way, frozen(observation), float(reward), bool(terminated), bool(truncated)
+            )
+            if known := self._shortest.get(position.observation):
+                self._remember(self._at, known[0], (*known[1], (action, seed)))
+            return self._at
+
+    def render(self, position: Position) -> Any:
+        with self._lock:
+            self._go_to(position)
+            return self._environment.render()
+
+    def _go_to(self, position: Position) -> None:
+        at, self._at = self._at, None  # In case the environment raises on the way.
+        alike = at and self._markov and at.observation == position.observation and not (at.terminated or at.truncated)
+        if not (alike or (at and (at.start, at.way) == (position.start, position.way))):
+            start, way = self._shortest.get(position.observation, (position.start, position.way))
+            observation = self._environment.reset(seed=start)[0]
+            for step in way:
+                observation = self._stepped(*step)[0]
+            if frozen(observation) != position.observation:
+                raise ValueError(
+                    "the same seeds and actions led to another observation. If it hides state, set markov: false"
+                )
+            self._remember(position, start, way)
+
+    def _stepped(self, action: int, seed: int) -> Any:
+        # Quicker than a new generator, and the seeds are already well mixed.
+        self._bits.state = self._state | {"state": {"state": seed * _MIXER % 2**128, "inc": 2 * seed + 1}}
+        self._environment.np_random = self._generator
+        return self._environment.step(action)
+
+    def _remember(self, position: Position, start: int, way: Way) -> None:
+        known = self._shortest.get(position.observation)
+        if self._markov and not (position.terminated or position.truncated) and (not known or len(way) < len(known[1])):
+            self._shortest[position.observation] = start, way
+
+
+def frozen(value: Any) -> Any:
+    """An observation as nested tuples of plain values."""
+    value = value.tolist() if isinstance(value, np.ndarray | np.generic) else value
+    if isinstance(value, dict):
+        value = sorted(value.items())
+    return tuple(map(frozen, value)) if isinstance(value, list | tuple) else value

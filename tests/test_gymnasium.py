@@ -1,0 +1,56 @@
+import gymnasium
+import numpy as np
+import pytest
+
+from rewardlab import Lab, UserError, luck
+from rewardlab.prompts import View, render
+from rewardlab.rollout import episodes
+from rewardlab.testing import check_recipe
+
+
+def lab_for(name, *overrides, **options):
+    return Lab({"game": {"use": "gymnasium", "id": name, **options}, "rewards": {"points": None}}, overrides=overrides)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["FrozenLake-v1", "Taxi-v4", "CartPole-v1"])
+def test_environments_conform(name):
+    assert [each for each in check_recipe(lab_for(name).recipe) if each["failure"]] == []
+
+
+def test_chance_and_points_are_the_environments_own():
+    game = lab_for("FrozenLake-v1").game
+    moved, _ = game.move(game.initial(0), "1")
+    reached = [game.chance(moved, luck(0, number)).observation for number in range(1500)]
+    assert np.bincount(reached)[[0, 1, 4]] / 1500 == pytest.approx([1 / 3] * 3, abs=0.04)
+    [episode] = episodes(lab_for("Taxi-v4"), "random", [0])
+    plain = gymnasium.make("Taxi-v4")
+    plain.reset(seed=episode.states[0].start)
+    steps = [plain.step(action) for action, _ in episode.states[-1].way]
+    assert [state.observation for state in episode.states[1:]] == [step[0] for step in steps]
+    assert (episode.score, steps[-1][3], episode.states[-1].truncated) == (sum(step[1] for step in steps), True, False)
+
+
+def test_the_shortest_way_gives_the_games_of_the_whole_way():
+    quick, whole = (episodes(lab_for("FrozenLake-v1", markov=markov), "random", range(30)) for markov in (None, False))
+    assert quick == whole
+
+
+def test_its_own_text_and_images():
+    lab = lab_for("FrozenLake-v1", "renderer=frames")
+    assert lab.game.text(lab.game.initial(0)).startswith("[S on red]FFF\nFHFH")
+    assert render(lab, View(lab.game.initial(0), 0)).size == (256, 256)
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "message"),
+    [
+        ("Pendulum-v1", {}, "only Discrete"),
+        ("FrozenLake-v1", {"names": ["a", "b"]}, "has 4 actions"),
+        ("Nope-v1", {}, "Nope"),
+    ],
+)
+def test_refusals_take_one_line(name, options, message):
+    with pytest.raises(UserError, match=message) as refusal:
+        lab_for(name, **options)
+    assert "\n" not in str(refusal.value)
