@@ -81,13 +81,10 @@ class Series:
         return None
 
     def onset(self, stretch: "Series", level: float) -> int:
-        """Where the climb to a stretch above `level` began. It is the first step if there was no lower start."""
+        """Where the climb to a stretch above `level` began. Without a lower start, where the stretch does."""
         until = self.between(0, stretch.last)
-        if stretch.first == self.first:
-            return self.first
         start = until.turn()
-        climbed = self.between(0, start - 1)
-        return start if start <= stretch.first and not climbed.mean > level else stretch.first
+        return start if until.shift(start) > 0 and until.between(0, start - 1).mean <= level else stretch.first
 
     def turn(self) -> int:
         """The first step of the ramp from one level to another that fits best. A jump is a ramp of one step."""

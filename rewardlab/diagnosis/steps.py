@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from rewardlab.diagnosis.batch import Batch, Mask
+from rewardlab.diagnosis.batch import Batch, Indices, Mask
 from rewardlab.scoring.advantages import Floats
 
 MOST_ANSWERS = 6
@@ -123,18 +123,22 @@ def _terms(batch: Batch, flat: Mask) -> dict[str, TermStep]:
 
 def _sameness(batches: Sequence[Batch], texts: Sequence[Sequence[str | None]]) -> float:
     """The chance that two replies to different prompts have the same text. None equals nothing."""
-    subjects: list[Hashable] = []
-    for batch in batches:
-        for subject, size in zip(batch.subjects, batch.sizes.tolist(), strict=True):
-            subjects += [subject] * size
     joined = [text for part in texts for text in part]
-    pairs = len(subjects) ** 2 - _pairs(subjects)
-    given = [(subject, text) for subject, text in zip(subjects, joined, strict=True) if text is not None]
-    return (_pairs([text for _, text in given]) - _pairs(given)) / pairs if pairs else nan
+    subjects = _numbered([subject for batch in batches for subject in batch.subjects])
+    subjects = np.repeat(subjects, np.concatenate([batch.sizes for batch in batches]))
+    pairs, given = len(subjects) ** 2 - _pairs(subjects), np.array([text is not None for text in joined])
+    numbers = _numbered(joined)[given]
+    return (_pairs(numbers) - _pairs(numbers * len(subjects) + subjects[given])) / pairs if pairs else nan
 
 
-def _pairs(values: Sequence[Hashable]) -> int:
-    return sum(count * count for count in Counter(values).values())
+def _numbered(values: Sequence[Hashable]) -> Indices:
+    """Equal values get equal numbers, below their count."""
+    first: dict[Hashable, int] = {}
+    return np.fromiter(map(first.setdefault, values, range(len(values))), np.intp)
+
+
+def _pairs(numbers: Indices) -> int:
+    return int((np.unique_counts(numbers).counts ** 2).sum())
 
 
 def _mean(values: Floats | Mask) -> float:

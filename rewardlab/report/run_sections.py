@@ -8,7 +8,7 @@ from rewardlab.diagnosis.logs import OwnLog
 from rewardlab.diagnosis.runner import diagnosis_of
 from rewardlab.results import tables
 from rewardlab.results.charts import Chart, line_chart
-from rewardlab.results.diagnoses import course_charts, curve, detail_charts, terms_table
+from rewardlab.results.diagnoses import course_charts, curve, detail_charts, headline, terms_table
 from rewardlab.results.parts import Data, Section
 from rewardlab.results.sections import summary_conclusions
 from rewardlab.runlog import RunFolder, RunLog
@@ -49,11 +49,12 @@ def run_section(run: Run, *, alone: bool) -> Section:
     held_out = tables.run_tables(run.label, run.summary) if run.summary else []
     if not diagnosis["steps"]:
         return Section(title, _conclusions(run), tables=held_out)
-    verdict = [f"{run.label}: {diagnosis['conclusion']}"]
+    verdict = [headline(run.label, diagnosis)]
+    ordered = [*verdict, *_conclusions(run)] if diagnosis["findings"] else [*_conclusions(run), *verdict]
     notes = [*diagnosis["notes"], *(f"It warned {warning}" for warning in (run.summary or {}).get("warnings", ()))]
     return Section(
         title,
-        verdict * bool(diagnosis["findings"]) if run.is_cell else [*_conclusions(run), *verdict],
+        verdict * bool(diagnosis["findings"]) if run.is_cell else ordered,
         [*(_conclusions(run) if run.is_cell else ()), *notes],
         [*held_out, terms_table({**diagnosis, "name": run.label})],
         [*(_shared_charts([run]) if alone else ()), *detail_charts(diagnosis), *_credit_chart(run)],
@@ -66,7 +67,8 @@ def _shared_charts(runs: Sequence[Run]) -> list[Chart]:
     net = {run.label: curve(run.diagnosis["steps"], _paid_by(run.move_terms)) for run in runs if run.move_terms}
     caption = "The reward without the terms that pay every action alike, such as format."
     charts = course_charts({run.label: run.diagnosis for run in runs})
-    return [*charts, line_chart("Net reward", caption, net)] if net else charts
+    differs = any(run.move_terms != list(run.diagnosis["weights"]) for run in runs)
+    return [*charts, line_chart("Net reward", caption, net)] if net and differs else charts
 
 
 def _credit_chart(run: Run) -> list[Chart]:

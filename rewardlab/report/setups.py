@@ -104,7 +104,7 @@ def _sweep(result: Data) -> Facts:
     scores = ", ".join(f"{name} {with_margin(score)}" for name, score in result.get("baselines", {}).items())
     return {
         "Varied": "; ".join(f"`{key}`: {', '.join(shown)}" for key, shown in values.items())
-        + (". The recipe here is the first variant's." if recipe else ""),
+        + (". The recipe here has the first of each." if recipe else ""),
         "Sizes": f"{len(variants)} variants × {len(seeds)} seeds on the {rung} rung, ranked by {result['metric']}",
         "Each cell": recipe and f"{_cell(recipe, rung)}; {_data(recipe)}",
         "Baselines": scores,
@@ -128,12 +128,13 @@ def _diagnosis(result: Data) -> Facts:
 
 
 def _summary(summary: Data) -> Facts:
+    since = f" since step {summary['resumed_from']}" if summary["resumed_from"] else ""
     players = (summary.get("games") or {}).get("players", {})
     others = _scores((name, games) for name, games in players.items() if name not in ("trained", "blank"))
     return {
         "Baselines": "the model before training, and the trained model on a blank prompt"
         + (f"; {others}" * bool(others)),
-        "Machine": f"{summary['seconds']:,} seconds on {summary['device']} in {summary['dtype']}",
+        "Machine": f"{summary['seconds']:,} seconds{since} on {summary['device']} in {summary['dtype']}",
         "Versions": ", ".join(f"{name} {summary['versions'][name]}" for name in ("rewardlab", "trl", "torch")),
     }
 

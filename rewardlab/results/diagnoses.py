@@ -16,13 +16,18 @@ Figure = Callable[[Data], float | None]
 def diagnosis_section(result: Data) -> Section:
     return Section(
         f"Diagnosis of {result['name']}",
-        [f"{result['name']}: {result['conclusion']}"],
+        [headline(result["name"], result)],
         result["notes"],
         [terms_table(result)] if result["steps"] else [],
         [*course_charts({result["name"]: result}), *detail_charts(result)],
         result["samples"],
         result["findings"],
     )
+
+
+def headline(name: str, result: Data) -> str:
+    """The worst finding in words, for a reader who does not know the kinds."""
+    return " ".join([f"{name}:", *(finding["seen"] for finding in result["findings"][:1]), result["conclusion"]])
 
 
 def course_charts(results: dict[str, Data]) -> list[Chart]:

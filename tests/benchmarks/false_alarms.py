@@ -1,6 +1,7 @@
 """What `diagnose` finds in made logs: python tests/benchmarks/false_alarms.py [FIRST_SEED] [HEALTHY] [FAULTY]
 
-The detectors were set on seeds below 1,000. The logs take turns as TRL's, verl's, and TRL's with its state.
+The limits were set on seeds below 1,000, and the fit of a start on those below 2,000.
+The logs take turns as TRL's, verl's, and TRL's with its state.
 """
 
 import sys
@@ -39,7 +40,7 @@ if __name__ == "__main__":
         if findings or warned:
             print(f"  seed {seed}: found {[finding['kind'] for finding in findings]}, warned of {warned}")
     print(f"Of {healthy} healthy logs, {tally['found']} get a finding, and {tally['warned']} a warning along the way.")
-    for kind in KINDS:
+    for kind in KINDS if faulty else ():
         tally = Counter()
         for seed in range(first, first + faulty):
             run = Run.drawn(seed, kind)

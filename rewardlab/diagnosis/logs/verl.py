@@ -18,6 +18,7 @@ from rewardlab.scoring.advantages import Floats
 Row = dict[str, Any]
 _REQUIRED = {"input", "output", "score"}
 _NO_TERMS = {*_REQUIRED, "gts", "uid", "step", "reward", "index", "request_id"}
+_NUMBERS = {float, int, bool}
 _SAMPLE_FILES, _SAMPLE_REPLIES = 64, 8192  # From which the terms and their weights are inferred.
 
 
@@ -85,10 +86,11 @@ class VerlLog(Log):
         groups: dict[object, list[Row]] = {}
         try:
             with self._files[step].open(encoding="utf-8-sig", errors="replace", newline="\n") as file:
-                for row in map(json.loads, filter(str.strip, file)):
-                    if not (isinstance(row["input"], str) and isinstance(row["output"], str) and "score" in row):
-                        raise ValueError("a row needs the texts input and output, and a score")
-                    groups.setdefault(_key(row), []).append(row)
+                rows = json.loads(f"[{','.join(line for line in file if not line.isspace())}]")  # Faster than by line.
+            for row in rows:
+                if not (isinstance(row["input"], str) and isinstance(row["output"], str) and "score" in row):
+                    raise ValueError("a row needs the texts input and output, and a score")
+                groups.setdefault(_key(row), []).append(row)
             if not groups:
                 raise ValueError("it has no rows")
         except (OSError, ValueError, LookupError, TypeError, RecursionError) as error:
@@ -115,7 +117,7 @@ class VerlLog(Log):
 
     def _terms(self, rows: Sequence[Row]) -> dict[str, float | None]:
         """The reward's other numbers, with their weights. Unless they add up to `score`, that is a term too."""
-        keys = dict.fromkeys(key for row in rows for key, value in row.items() if isinstance(value, int | float))
+        keys = dict.fromkeys(key for row in rows for key, value in row.items() if type(value) in _NUMBERS)
         labels = [key for key in keys if key not in _NO_TERMS]
         if not labels:
             return {"score": 1.0}
@@ -130,5 +132,5 @@ def _key(row: Row) -> tuple[str, ...]:
 
 
 def _column(rows: Sequence[Row], key: str) -> Floats:
-    values = np.array([value if isinstance(value := row.get(key), int | float) else None for row in rows], np.float64)
+    values = np.array([value if type(value := row.get(key)) in _NUMBERS else None for row in rows], np.float64)
     return np.where(np.isfinite(values), values, np.nan)
