@@ -50,7 +50,7 @@ def _hacks(recipe: Recipe) -> list[dict[str, Any]] | None:
     """From an audit with the fewest games. A reward that fails on its odd replies does not cost the cell its score."""
     brief = recipe.audit.model_copy(update={"games": 2, "baseline_moves": 1})
     try:
-        return audit(recipe.model_copy(update={"audit": brief}))[0].hacks
+        return list(audit(recipe.model_copy(update={"audit": brief}))[0].hacks)
     except RewardlabError as error:
         warn(f"hacks were not checked: {error}")
         return None

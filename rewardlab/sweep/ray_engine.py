@@ -13,7 +13,7 @@ from unittest.mock import patch
 from rewardlab.errors import RewardlabError, UserError, describe
 from rewardlab.files import make_folder, replacing
 from rewardlab.parallel import workers
-from rewardlab.runlog.folder import store_recipe
+from rewardlab.recipe.stored import store_recipe
 from rewardlab.sweep.folder import SweepFolder
 from rewardlab.sweep.plan import Cell, Sweep
 from rewardlab.sweep.process import Failure, arguments_of, run_cell
