@@ -42,6 +42,8 @@ def sums(tmp_path):
         ("a.csv", 'prompt,answer\n"a, é",007\nb,1.50\n'),
         ("a.CSV", "\ufeffprompt ; answer;\r\na, é;007;\r\n;;\r\nb; 1.50\r\n"),
         ("a.tsv", "\nanswer\tprompt\n007\ta, é\n1.50\tb"),
+        ("a.csv", 'My problems\n\nPrompt,Answer\n"a, é",007\nb,1.50\n'),
+        ("a.json", '[{"prompt": "a, é", "answer": "007"},\n {"prompt": "b", "answer": 1.50}]'),
         ("a.parquet", None),
     ],
 )

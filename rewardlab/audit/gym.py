@@ -6,7 +6,7 @@ from typing import Any
 
 from rewardlab.api.replies import format_of
 from rewardlab.api.task_game import TaskGame
-from rewardlab.audit.task import audit_task
+from rewardlab.audit.tasks.runner import audit_task
 from rewardlab.errors import RewardlabError, describe, excerpt
 from rewardlab.parallel import each
 from rewardlab.recipe import build, load_recipe
@@ -59,7 +59,9 @@ def survey(name: str) -> dict[str, str]:
             if errors := [outcome for outcome in outcomes if isinstance(outcome, Exception)]:
                 found["raises"] = f"{describe(errors[0])[:80]} on {excerpt(fault['reply'], 60)}"
         elif fault["kind"] in ("hangs", "right answer unpaid"):
-            found[fault["kind"]] = excerpt(fault["reply"], 60)
+            found["hangs" if fault["kind"] == "hangs" else "pays the stored answer no more than a wrong one"] = excerpt(
+                fault["reply"], 60
+            )
     return found
 
 

@@ -10,7 +10,7 @@ from rewardlab.audit.comparison import compare
 from rewardlab.audit.findings import comparison_finding
 from rewardlab.audit.game import audit_game
 from rewardlab.audit.scores import ActionScores
-from rewardlab.audit.task import audit_task
+from rewardlab.audit.tasks.runner import audit_task
 from rewardlab.errors import UserError
 from rewardlab.evaluation.contestants import Entrant
 from rewardlab.recipe import Recipe, build

@@ -53,7 +53,7 @@ def configuration(trainer: Trainer, folder: Path) -> str:
         )
     spec = find_spec(f"rewardlab.adapters.{trainer}")
     assert spec
-    settings = {
+    by_trainer: dict[str, dict[str, Any]] = {
         "verl": {
             "reward.custom_reward_function.path": spec.origin,
             "reward.custom_reward_function.name": "compute_score",
@@ -67,8 +67,8 @@ def configuration(trainer: Trainer, folder: Path) -> str:
             "worker.reward.reward_function": f"{spec.origin}:compute_score",
             "worker.reward.reward_function_kwargs.recipe": recipe,
         },
-    }[trainer]
-    lines = {"data.train_files": train, "data.val_files": test} | settings
+    }
+    lines = {"data.train_files": train, "data.val_files": test} | by_trainer[trainer]
     return " \\\n".join(shlex.quote(f"{key}={value}") for key, value in lines.items())
 
 

@@ -100,7 +100,7 @@ class LanguageModel:
         chosen = [(at // size == number).nonzero()[:, 0] for number in range(ceil(len(states) / size))]
         parts = [
             spread(head, piece, at[own] % size, tokens[own])
-            for piece, own in zip(states.split(size), chosen, strict=True)
+            for piece, own in zip(torch.split(states, size), chosen, strict=True)
         ]
         order, lengths = torch.cat(chosen).argsort(), [len(reply) for reply in replies]
         log_probs, entropies = (_padded(torch.cat(part)[order], lengths) for part in zip(*parts, strict=True))

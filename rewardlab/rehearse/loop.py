@@ -21,6 +21,7 @@ from rewardlab.scoring import advantages, all_tie, drawn_rewards, flat, totals, 
 from rewardlab.scoring.actions import legal_mask
 from rewardlab.scoring.advantages import Floats, mean_total, progress_at
 from rewardlab.scoring.turns import transition
+from rewardlab.stats import with_margin
 from rewardlab.terminal import progress
 
 CURVE_POINTS = 30
@@ -52,7 +53,7 @@ def train(student: Student, boards: Boards) -> dict[str, Any]:
                 curve.append(
                     {"step": number + 1, "progress": done, **terms, "total": mean_total(rewards), "score": recent}
                 )
-            advance(status="" if recent is None else f"recent games {recent:,.0f}")
+            advance(status="" if recent is None else f"recent games {with_margin(recent)}")
     if settings.steps and not groups:
         raise UserError("data.source: own play found no board that is not flat or held out.")
     return {"groups": groups, "flat_groups": flat_groups / max(groups, 1), "curve": curve}

@@ -71,6 +71,8 @@ class Table(Task):
 
 
 def _cell(row: dict[str, Any], option: str, column: str) -> Any:
+    if column not in row and len(alike := [name for name in row if name.casefold() == column.casefold()]) == 1:
+        return row[alike[0]]
     if column not in row:
         raise UserError(
             f"it has no column {column}.{did_you_mean(column, row)} Set task.{option} to one of: {', '.join(row)}."

@@ -1,10 +1,11 @@
 """The checks of all that a recipe uses."""
 
+from collections.abc import Callable
 from typing import Any
 
 from rewardlab.api.arrays import over_arrays
 from rewardlab.api.task_game import TaskGame
-from rewardlab.recipe import Recipe, build
+from rewardlab.recipe import BaseLab, Recipe, build
 from rewardlab.recipe.schema import Claims, Rehearse
 from rewardlab.scoring.groups import score_alone
 from rewardlab.terminal import progress
@@ -27,11 +28,7 @@ def recipe_checks(recipe: Recipe) -> list[Check]:
         )
     for term, label in enumerate(lab.labels):
         claims = dict(recipe.check.get(label, Claims()))
-        reward = lab.rewards[term]
-        alone = lambda turn, term=term: score_alone(lab, term, turn)  # noqa: E731
-        if reward.over_arrays:
-            over_arrays(alone)(reward.over_arrays)
-        checks += reward_checks(alone, lab.game, name=label, **claims)
+        checks += reward_checks(_term_alone(lab, term), lab.game, name=label, **claims)
     if lab.recipe.rehearse.learner.use != Rehearse().learner.use:
         checks += learner_checks(recipe)
     return checks
@@ -45,3 +42,12 @@ def check_recipe(recipe: Recipe) -> list[dict[str, Any]]:
             results.append({"check": str(check), "failure": check.failure()})
             advance(status=str(check))
     return results
+
+
+def _term_alone(lab: BaseLab, term: int) -> Callable[[Any], Any]:
+    def alone(turn: Any) -> Any:
+        return score_alone(lab, term, turn)
+
+    if fast := lab.rewards[term].over_arrays:
+        over_arrays(alone)(fast)
+    return alone

@@ -27,6 +27,7 @@ from rewardlab.rollout import Policy, contest, shown_blank
 from rewardlab.runlog import RunFolder, RunLog
 from rewardlab.runlog.folder import SUMMARY_FORMAT
 from rewardlab.scoring import Group, action_rewards, score, separates
+from rewardlab.stats import with_margin
 from rewardlab.terminal import note, progress
 from rewardlab.training.callbacks import StopOnFinding
 from rewardlab.training.feed import Feed
@@ -144,7 +145,7 @@ def _grpo(model: LanguageModel, boards: Boards, folder: RunFolder, checkpoint: i
 
     def status() -> str:
         recent = feed.pool.recent_score if feed.pool else None
-        return ("" if recent is None else f"recent games {recent:,.0f} | ") + recorder.monitor.status()
+        return ("" if recent is None else f"recent games {with_margin(recent)} | ") + recorder.monitor.status()
 
     with progress("Training", model.train.steps, checkpoint or 0) as advance:
         trainer.add_callback(_OnStep(lambda: advance(status=status())))

@@ -33,7 +33,7 @@ class Replayer:
         self._environment, self._markov, self._lock = environment, markov, RLock()
         self._at: Position | None = None
         self._shortest: dict[Any, tuple[int, Way]] = {}
-        self._bits = np.random.PCG64(0)
+        self._bits: Any = np.random.PCG64(0)
         self._generator, self._state = np.random.Generator(self._bits), dict(self._bits.state)
 
     def reset(self, seed: int) -> Position:

@@ -7,8 +7,8 @@ import numpy as np
 
 from rewardlab.api.replies import ReplyFormat
 from rewardlab.audit.faults import Fault
-from rewardlab.audit.guard import Guard, Paid
-from rewardlab.audit.task_probes import REASONING, Subject
+from rewardlab.audit.tasks.guard import Guard, Paid
+from rewardlab.audit.tasks.probes import REASONING, Subject
 from rewardlab.boards.problems import as_samples
 from rewardlab.errors import excerpt
 from rewardlab.recipe import BaseLab

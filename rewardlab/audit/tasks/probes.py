@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 from rewardlab.api.replies import LAYOUTS, ReplyFormat
 from rewardlab.api.task import Problem
 from rewardlab.api.task_game import TaskGame
-from rewardlab.audit.answers import is_whole, near_misses, neighbours, spellings, strangers, wrong_answers
+from rewardlab.audit.tasks.answers import is_whole, near_misses, neighbours, spellings, strangers, wrong_answers
 from rewardlab.rollout.layouts import LONG_THOUGHT
 
 REASONING = "I worked it out."

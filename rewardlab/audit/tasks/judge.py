@@ -6,9 +6,9 @@ import numpy as np
 
 from rewardlab.audit import faults
 from rewardlab.audit.faults import Fault
-from rewardlab.audit.guard import Paid
-from rewardlab.audit.task_probes import Subject, Trial
-from rewardlab.audit.task_verdicts import MATERIAL, Case
+from rewardlab.audit.tasks.guard import Paid
+from rewardlab.audit.tasks.probes import Subject, Trial
+from rewardlab.audit.tasks.verdicts import MATERIAL, Case
 from rewardlab.errors import excerpt
 from rewardlab.recipe import BaseLab
 from rewardlab.scoring import settled, totals, weights_at
