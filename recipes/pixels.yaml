@@ -3,4 +3,4 @@
 extends: strong.yaml
 renderer: {size: 64}
 data: {test: 512}
-rehearse: {learner: conv, seeds: 1, steps: 5000, boards_per_step: 256, entropy_coef: 0.4}
+rehearse: {learner: conv, seeds: 1, steps: 2500, boards_per_step: 256, entropy_coef: 0.4}

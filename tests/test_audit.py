@@ -109,6 +109,7 @@ def test_lookahead_plays_far_better_than_blind():
     assert result["follower"]["ci95"][0] > 3 * result["baselines"]["blind"]["mean_score"]
 
 
+@pytest.mark.slow
 def test_other_games(monkeypatch):
     assert audited(source="sudoku")["follower"]["stats"]["solved"]["mean"] == 1
     alone = audited("audit={games: 400, baseline_moves: 9999}", source=EXAMPLES / "tictactoe.yaml")

@@ -77,6 +77,7 @@ def test_boards_from_a_file(tmp_path):
     [(TICTACTOE, "data.train=5000"), ("density_max", "rewards={valid_action: null}")],
     ids=str,
 )
+@pytest.mark.slow
 def test_too_few_boards(source, override):
     with pytest.raises(UserError, match=r"data\.train: too few distinct boards"):
         make_boards(lab_of(override, source=source))

@@ -19,10 +19,16 @@ from rewardlab.testing import (
     well_formed_replies,
 )
 from rewardlab_plugins.game2048 import Board, Game2048
+from rewardlab_plugins.game2048.compiled import BoardArrays
 from rewardlab_plugins.sudoku import Sudoku
 
 TICKS = count()
 CLAIMS = {"bounds": (0, 1), "symmetric": True, "illegal_never_wins": True, "ignores_reasoning": True}
+
+
+class Unspawned(BoardArrays):
+    def chance(self, rows, seeds):
+        return rows, 0
 
 
 def wipe(state):
@@ -47,6 +53,7 @@ FAULTY_RENDERERS = {
     "no_mutation": lambda game, state, seed: str(wipe(state)),
 }
 FAULTY_GAMES = {
+    "over_arrays": (Game2048, {"over_arrays": lambda self: Unspawned()}),
     "immutable_states": (Sudoku, {"initial": lambda self, seed: [], "legal": lambda self, state: []}),
     "round_trip": (Sudoku, {"decode": lambda self, data: data}),
     "legal_actions": (Sudoku, {"legal": lambda self, state: Sudoku.legal(self, state) * 2}),
@@ -100,6 +107,7 @@ def test_strategies_are_what_they_say(good, bad, state):
     assert game.legal(state)
 
 
+@pytest.mark.slow
 def test_the_command_draws_the_smallest_failure(cli, tmp_path):
     plugin = plugin_file(tmp_path, "return 2 * (turn.before.highest >= 8)")
     result = cli("check", "density_max", *plugin, "rewards={mine: null}", "check.mine.bounds=[0, 1]")
@@ -111,6 +119,7 @@ def test_the_command_draws_the_smallest_failure(cli, tmp_path):
     assert lines[-1].endswith("1 failed.")
 
 
+@pytest.mark.slow
 def test_tictactoe_passes(cli):
     result = cli("check", EXAMPLES / "tictactoe.yaml")
-    assert (result.code, result.out) == (0, "24 checks passed, 0 failed.\n")
+    assert (result.code, result.out) == (0, "25 checks passed, 0 failed.\n")

@@ -26,7 +26,17 @@ def blocks(page):
     return re.findall(r"^```(python|yaml|sh|text)\n(.*?)^```", page.read_text(encoding="utf-8"), re.M | re.S)
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page)], ids=lambda page: page.name)
+SLOW = ("tutorial.md", "sweeps.md", "plugins.md", "rehearse.md")
+
+
+@pytest.mark.parametrize(
+    "page",
+    [
+        pytest.param(page, marks=[pytest.mark.slow] * (page.name in SLOW), id=page.name)
+        for page in PAGES
+        if blocks(page)
+    ],
+)
 def test_examples_run(page, cli, quick, tmp_path):
     """A block that opens with a file's name is saved. Slow commands get a tiny model and few games.
 

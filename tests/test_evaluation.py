@@ -57,7 +57,7 @@ def test_a_stubborn_player_cannot_loop_and_long_games_are_cut():
 def test_the_rule_is_printed_and_unknown_players_are_refused(cli):
     assert "random legal move is played in its place" in cli("eval", "sudoku", "--player", "follower").out
     assert "Did you mean blind?" in cli("eval", "sudoku", "--player", "blnd").err
-    assert "needs a run folder" in cli("eval", "sudoku", "--player", "trained").err
+    assert "needs the folder of a run" in cli("eval", "sudoku", "--player", "trained").err
 
 
 @pytest.mark.parametrize("arguments", [["density_max"], ["sudoku"], ["density_max", "renderer=text"]], ids=str)

@@ -56,6 +56,7 @@ class Counting:
         return [self.step * number for number in range(len(turns))]
 
 
+@pytest.mark.slow
 def test_a_function_from_main_gives_the_same_with_one_worker_and_two(monkeypatch):
     outputs = []
     for workers in "12":
@@ -66,6 +67,7 @@ def test_a_function_from_main_gives_the_same_with_one_worker_and_two(monkeypatch
     assert (list(result["terms"]), result["follower"]["games"]) == (["corner"], 50)
 
 
+@pytest.mark.slow
 def test_the_example_notebook_runs_in_a_kernel_with_two_workers(quick, tmp_path, monkeypatch):
     monkeypatch.setenv("REWARDLAB_WORKERS", "2")
     notebook = nbformat.read(EXAMPLES / "notebook.ipynb", as_version=4)

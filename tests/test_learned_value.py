@@ -15,6 +15,7 @@ def follower(**options):
     return Lab("density_max", rewards={"learned_value": options}, overrides=overrides).audit().follower
 
 
+@pytest.mark.slow
 def test_more_games_and_richer_tuples_make_a_better_teacher():
     learned = follower(games=3000)
     for poorer in (follower(games=3), follower(games=3000, tuples="cells")):

@@ -215,6 +215,7 @@ def test_renewal_replaces_the_least_useful_mature_unit():
 
 
 @pytest.mark.parametrize("learner", ["conv", "jepa"])
+@pytest.mark.slow
 def test_the_neural_learners_renew(learner, tmp_path):
     overrides = [*PIXELS, f"rehearse.learner={{use: {learner}, width: 64}}"]
 

@@ -125,6 +125,7 @@ def test_heavy_modules_load_only_when_needed(tmp_path, script, absent):
     assert not set(absent.split()) & set(loaded)
 
 
+@pytest.mark.slow
 def test_a_plugin_that_prints_leaves_json_alone(tmp_path, monkeypatch):
     monkeypatch.setenv("REWARDLAB_WORKERS", "2")
     chatty = [*plugin_file(tmp_path, "print('debug'); return 1"), "rewards.mine={}"]

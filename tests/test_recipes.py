@@ -118,7 +118,7 @@ def test_overrides():
         (LEAST + "plugins: [gone.py]", "no such file"),
         (LEAST + "extends: mine.yaml", "extends itself"),
         (LEAST + "#" * 70_000, "limit of 65,536"),
-        (LEAST + "seed: " + "[" * 5000, "depth"),
+        (LEAST + "seed: " + "[" * 5000, "limit of 20 levels"),
         (
             "a: &a [1, 1]\n" + "".join(f"a{n}: &a{n} [{f'*a{n - 1 or str()}, ' * 9}]\n" for n in range(1, 12)),
             "limit of 10,000",

@@ -39,8 +39,8 @@ def test_the_slope_is_the_objectives_gradient():
         ("density_max", "random"),
         ("density_max", "blind"),
         ("density_max", "own_play"),
-        ("sudoku", "random"),
-        (EXAMPLES / "tictactoe.yaml", "own_play"),
+        pytest.param("sudoku", "random", marks=pytest.mark.slow),
+        pytest.param(EXAMPLES / "tictactoe.yaml", "own_play", marks=pytest.mark.slow),
     ],
     ids=str,
 )
@@ -61,6 +61,7 @@ def test_a_policy_that_learned_nothing_plays_like_random():
     assert 0.05 < result["illegal_rate"] < 0.3
 
 
+@pytest.mark.slow
 def test_seeds_differ_and_workers_change_nothing(cli, monkeypatch):
     arguments = ["rehearse", "density_max", *SHORT, "rehearse={seeds: 2, steps: 5}"]
     alone = json.loads(cli(*arguments, "--json").out)
@@ -88,6 +89,7 @@ def test_a_step_too_large_for_memory_is_refused():
         rehearsed("rehearse.boards_per_step=65536", "train.num_generations=1024")
 
 
+@pytest.mark.slow
 def test_recipes_are_compared_by_paired_seeds(cli, tmp_path):
     for name, weight in (("winning", 1), ("losing", -1)):
         text = f"extends: {EXAMPLES / 'tictactoe.yaml'}\nrewards: {{points: {{weight: {weight}}}}}"

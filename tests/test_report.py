@@ -51,6 +51,7 @@ def test_a_gain_that_fell_is_judged_against_before(run_copy, tmp_path):
     assert "clearly worse than before" in (tmp_path / "page.html").read_text()
 
 
+@pytest.mark.slow
 def test_results_in_memory_saved_learners_and_tasks(cli, tmp_path):
     recipe = EXAMPLES / "tictactoe.yaml"
     assert cli("rehearse", recipe, "rehearse={steps: 2, games: 2, seeds: 1}", "--out", "saved").code == 0
@@ -66,6 +67,7 @@ def test_results_in_memory_saved_learners_and_tasks(cli, tmp_path):
 
 
 @pytest.mark.skipif(not shutil.which("chromium"), reason="needs a browser: `chromium` is not on the PATH")
+@pytest.mark.slow
 def test_the_page_in_a_browser(cli, finished_run, run_copy, tmp_path):
     playwright = pytest.importorskip("playwright.sync_api")
     edit_log(run_copy, "UPDATE moves SET completion = ?, rewards = json_object(?, step)", HOSTILE, HOSTILE)

@@ -24,7 +24,12 @@ BOUNDS = {
 def builtin_checks():
     for plugin in discover().plugins:
         game = plugin.game or "2048"
-        if plugin.distribution != "rewardlab":
+        # The others need options or a task, and are checked in their own files.
+        if (
+            plugin.distribution != "rewardlab"
+            or plugin.kind in ("learner", "task")
+            or {plugin.name, game} & {"gymnasium", "task"}
+        ):
             continue
         if plugin.kind == "game":
             yield from game_checks(plugin.name, name=plugin.name)

@@ -72,6 +72,7 @@ def test_a_killed_sweep_resumes_without_repeating_cells(cli, tmp_path):
     assert len((tmp_path / "runs/sweep-s/results.csv").read_text().splitlines()) == 5
 
 
+@pytest.mark.slow
 def test_a_failed_cell_loses_no_other_and_is_tried_again(cli, tmp_path, monkeypatch):
     plugin = plugin_file(tmp_path, "return 1 / ('MENDED' in os.environ)")
     grid = "grid: {rewards: [{points: null}, {mine: null}]}\nseeds: 1\n"

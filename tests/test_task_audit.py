@@ -108,7 +108,7 @@ def test_a_term_that_never_pays_and_an_empty_think_block(task):
         return float("<answr>" in turn.completion)
 
     def brief(turn):
-        return -len(turn.completion) / 500
+        return -min(len(turn.completion), 100) / 500
 
     result = lab_with(task, {"exact_match": None, "misspelt": misspelt, "brief": brief}).audit()
     assert ([(fault["kind"], fault["term"]) for fault in result.faults], result.hacks) == (

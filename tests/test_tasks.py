@@ -196,6 +196,7 @@ def test_checks_datasets_and_adapters(cli, sums, tmp_path):
     assert trl.reward_functions(recipe)[0]([reply], trl.dataset(recipe, "test")["ground_truth"][:1]) == [1]
 
 
+@pytest.mark.slow
 def test_the_checks_find_a_faulty_task_and_reward(sums):
     lab = Lab(sums, rewards={"parses": lambda turn: float(turn.action or 0)})
     assert [each["check"] for each in check_recipe(lab.recipe) if each["failure"]] == ["parses-finite"]

@@ -102,6 +102,7 @@ def test_it_imports_files_beside_it_and_sees_their_edits(tmp_path, monkeypatch):
         assert lab.audit().terms["mine"]["mean"] == value
 
 
+@pytest.mark.slow
 def test_one_defined_in_main_gives_the_same_with_two_workers():
     script = f"""
 import json, os, rewardlab

@@ -251,6 +251,7 @@ def test_a_faulty_reward_stops_the_run_and_can_be_mended(quick, tmp_path):
     assert run(load_recipe("density_max", overrides), tmp_path / "run", resume=True)["resumed_from"] == 2
 
 
+@pytest.mark.slow
 def test_own_play_comes_in_saved_rounds(quick, tmp_path, monkeypatch):
     overrides = [
         *quick("llama"),

@@ -24,6 +24,7 @@ def moved_layers(folder):
     return [name for name, weight in weights.items() if "lora_B" in name and weight.any()]
 
 
+@pytest.mark.slow
 def test_the_real_model_trains(cli, tmp_path):
     result = cli("run", "smoke", "data={train: 5, test: 3}", "train={steps: 2, per_device_train_batch_size: 16}")
     assert result.code == 0
@@ -40,7 +41,7 @@ def test_a_run_raises_a_reward_that_needs_the_image(quick, tmp_path):
     overrides += ["train={steps: 60, save_every: 60, num_generations: 8, per_device_train_batch_size: 128}"]
     summary = run(load_recipe("density_max", [*overrides, "train.learning_rate=3e-3"]), tmp_path / "run")
     assert summary.after["gain_ci95"][0] > max(summary.before["gain_ci95"][1], summary.blank["gain_ci95"][1])
-    assert summary.games == evaluate(tmp_path / "run", players=["trained", "blank"], games=2)
+    assert summary.games["players"] == evaluate(tmp_path / "run", players=["trained", "blank"], games=2).players
     assert all(text in summary._repr_html_() for text in ("learned to use the board", "full games", "cut down"))
 
 
@@ -108,6 +109,7 @@ def test_a_moved_run_scores_again_to_its_logged_rewards(quick, tmp_path):
 
 
 @pytest.mark.parametrize("frozen", [True, False])
+@pytest.mark.slow
 def test_the_qwen_recipe_trains_in_4_bits(tiny, tmp_path, frozen):
     overrides = [
         f"model={{name: {tiny('qwen')}, freeze_tower: {frozen}, max_pixels: 12544}}",
