@@ -18,11 +18,15 @@ class PluginError(UserError):
     """A plugin raised, or returned something that it may not."""
 
 
+def missing_extra(extra: str, user: str = "this") -> UserError:
+    return UserError(f"{user} needs the extra `{extra}`. Type: pip install 'rewardlab[{extra}]'")
+
+
 def import_extra(module: str, extra: str) -> Any:
     try:
         return import_module(module)
     except ImportError:
-        raise UserError(f"this needs the extra `{extra}`. Type: pip install 'rewardlab[{extra}]'") from None
+        raise missing_extra(extra) from None
 
 
 def did_you_mean(word: object, choices: Iterable[str]) -> str:

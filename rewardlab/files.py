@@ -1,15 +1,19 @@
 """Reading users' files and writing ours, with errors that name the place."""
 
 import json
+import re
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TextIO
 
+from filelock import FileLock, Timeout
+
 from rewardlab.errors import UserError
 
 MAX_LINE_CHARACTERS = 2_000_000
+LOCK = ".lock"
 
 
 @contextmanager
@@ -64,7 +68,26 @@ def make_folder(path: Path) -> None:
 def make_empty_folder(path: Path) -> None:
     make_folder(path)
     if any(path.iterdir()):
-        raise UserError(f"{path}: the folder is not empty, and nothing is overwritten. Choose another.")
+        raise not_empty(path)
+
+
+def not_empty(path: Path) -> UserError:
+    return UserError(f"{path}: the folder is not empty, and nothing is overwritten. Choose another.")
+
+
+def folder_name(name: str) -> str:
+    return re.sub(r"[^\w.-]+", "-", name)
+
+
+@contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """Hold a folder for this process alone, or refuse at once."""
+    try:
+        held = FileLock(folder / LOCK).acquire(blocking=False)
+    except Timeout:
+        raise UserError(f"{folder}: another process is writing in this folder.") from None
+    with held:
+        yield
 
 
 def check_new_file(path: Path, suffix: str, *, force: bool) -> None:

@@ -1,6 +1,6 @@
 """The chat messages that show a board or a problem."""
 
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from PIL import Image
 
@@ -13,6 +13,7 @@ from rewardlab.recipe.schema import Prompt
 
 Message = dict[str, Any]
 Picture = Image.Image | str
+_Shown = TypeVar("_Shown", Image.Image, "_Posed")
 _PROMPT = "rewardlab_prompt"
 
 
@@ -50,11 +51,7 @@ def render(lab: BaseLab, view: View) -> Picture:
 
 def as_text(lab: BaseLab, state: Any) -> str:
     """The board as the game draws it in text, or the problem without any image."""
-    if not isinstance(state, Problem):
-        return lab.game.text(state)
-    posed = _Posed(state.text)
-    posed.info = {_PROMPT: state.prompt}
-    return posed
+    return _carrying(state, _Posed(state.text)) if isinstance(state, Problem) else lab.game.text(state)
 
 
 def messages(lab: BaseLab, picture: Picture, prompt: Prompt | None = None) -> list[Message]:
@@ -88,17 +85,19 @@ def _pose(game: TaskGame, view: View) -> Picture:
     """A blank view hides the image or, where there is none, the problem itself."""
     try:
         image = game.task.image(view.state)
-        picture: Any = _Posed(view.state.text) if image is None else image.convert("RGB")
+        image = None if image is None else image.convert("RGB")
     except RewardlabError:
         raise
     except Exception as error:
         raise PluginError(f"task: the image of problem {view.state.id} did not load: {describe(error)}") from error
-    if view.blank and image is None:
-        return ""
-    if view.blank:
-        picture = Image.new("RGB", picture.size, "white")
-    picture.info = {_PROMPT: view.state.prompt}
-    return picture  # type: ignore[no-any-return]
+    if image is None:
+        return "" if view.blank else _carrying(view.state, _Posed(view.state.text))
+    return _carrying(view.state, Image.new("RGB", image.size, "white") if view.blank else image)
+
+
+def _carrying(problem: Problem, picture: _Shown) -> _Shown:
+    picture.info = {_PROMPT: problem.prompt}
+    return picture
 
 
 def _parts(text: str) -> list[Message]:

@@ -59,7 +59,7 @@ def progress(label: str, total: int, done: int = 0) -> Iterator[Callable[..., No
     finished = Event()
 
     def advance(count: int = 1, status: str = "") -> None:
-        bar.update(task, advance=count, status=printable(status))
+        bar.update(task, completed=min(total, bar.tasks[0].completed + count), status=printable(status))
 
     def write_lines() -> None:
         """On a clock of its own, since one step of the work can take minutes."""

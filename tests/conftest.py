@@ -47,7 +47,7 @@ def cli(capsys, monkeypatch, tmp_path):
 
 @pytest.fixture(scope="session")
 def tiny(tmp_path_factory):
-    """The folder of a tiny random model: `smol`, `qwen`, `llama` or `gpt2`."""
+    """The folder of a tiny random model, by its function in tiny_models."""
     folder = tmp_path_factory.mktemp("models")
 
     def model(name):
@@ -67,7 +67,7 @@ def quick(tiny):
     def overrides(model="smol", response="choice"):
         return [
             f"model={{name: {tiny(model)}, dtype: float32}}",
-            "renderer=text" if model in ("llama", "gpt2") else "renderer.size=128",
+            "renderer=text" if model in ("llama", "gpt2", "qwen2", "qwen3") else "renderer.size=128",
             "data={train: 15, test: 6}",
             "train.lr_scheduler_type=constant",
             f"train={{response: {response}, steps: 4, save_every: 2, num_generations: 4, learning_rate: 0.01}}",

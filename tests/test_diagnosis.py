@@ -2,13 +2,14 @@ import json
 import shutil
 from itertools import islice
 from statistics import fmean
+from uuid import NAMESPACE_OID, uuid5
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from helpers import logged_moves
+from helpers import json_lines, logged_moves
 from made_logs import KINDS, Run, write_trl, write_verl
 from rewardlab.diagnosis import diagnose
 
@@ -151,6 +152,16 @@ def test_identical_prompts_in_verl_are_grouped_by_their_truths_or_not_at_all(tmp
     blind = diagnose(write_verl(tmp_path / "b", few))
     assert (blind.group_size, blind.steps[0]["flat"]) == (None, None)
     assert any("Cannot tell which replies shared a prompt" in note for note in blind.notes)
+
+
+def test_verls_v1_trainer_gives_each_reply_a_uid_of_its_own_and_logs_no_terms(tmp_path):
+    for file in write_verl(tmp_path, Run(fault="flat_groups", steps=20, start=5).batches()).iterdir():
+        rows = [json.loads(line) for line in file.read_text().splitlines()]
+        uids = [f"{uuid5(NAMESPACE_OID, file.stem + row['input'])}_{number}_0" for number, row in enumerate(rows)]
+        kept = ("input", "output", "gts", "score", "step")
+        json_lines(file, [{key: row[key] for key in kept} | {"uid": uid} for row, uid in zip(rows, uids, strict=True)])
+    result = diagnose(tmp_path)
+    assert (result.group_size, result.weights, "flat_groups" in kinds(result)) == (4, {"score": 1}, True)
 
 
 @pytest.mark.parametrize("write", [write_trl, write_verl])

@@ -1,6 +1,7 @@
 import gymnasium
 import numpy as np
 import pytest
+from gymnasium.envs.classic_control import CartPoleEnv
 
 from rewardlab import Lab, UserError, luck
 from rewardlab.prompts import View, render
@@ -54,3 +55,18 @@ def test_refusals_take_one_line(name, options, message):
     with pytest.raises(UserError, match=message) as refusal:
         lab_for(name, **options)
     assert "\n" not in str(refusal.value)
+
+
+def test_an_audit_draws_its_boards_and_says_that_the_reward_comes_late():
+    findings = lab_for("FrozenLake-v1", "data={train: 150, test: 15}", "audit.games=8").audit().findings
+    [flat] = [text for text in findings if text.startswith("All actions tie")]
+    assert "credit.horizon" in flat
+    assert " / FHFH / " in findings[0] or " / F[F on red]FH / " in findings[0]
+    assert '"way"' not in " ".join(findings)
+
+
+def test_a_baseline_never_makes_the_environment_go_back(monkeypatch):
+    lab, steps, step = lab_for("CartPole-v1"), [], CartPoleEnv.step
+    monkeypatch.setattr(CartPoleEnv, "step", lambda self, action: steps.append(action) or step(self, action))
+    games = episodes(lab, "random", range(8))
+    assert len(steps) == sum(len(game.states) - 1 for game in games)

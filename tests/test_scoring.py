@@ -5,7 +5,7 @@ import pytest
 
 from helpers import PAIR, json_lines, lab_of, paid, plugin_file
 from rewardlab import PluginError, UserError, luck, reply_for
-from rewardlab.api.replies import parse_action, reasoning_of
+from rewardlab.api.replies import ReplyFormat, reasoning_of
 from rewardlab.boards.held_out import gain
 from rewardlab.recipe.schema import Train
 from rewardlab.scoring import Group, advantages, flat, score
@@ -73,7 +73,7 @@ def test_a_total_that_would_overflow_is_refused(tmp_path):
     ids=lambda value: str(value)[-40:],
 )
 def test_an_answer_inside_a_closed_think_block_does_not_count(reply, action):
-    assert parse_action(reply, ["up", "left"]) == action
+    assert ReplyFormat(("up", "left")).action(reply) == action
 
 
 def test_reasoning_keeps_an_answer_that_it_mentions():

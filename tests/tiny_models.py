@@ -62,32 +62,48 @@ def _ids(words):
     return {"vocab_size": len(words), "bos_token_id": None, "eos_token_id": words.eos_token_id}
 
 
-def smol(folder):
-    config = hf.AutoConfig.from_pretrained(SMOL)
+def smol(folder, name=SMOL):
+    config = hf.AutoConfig.from_pretrained(name)
     config.text_config.update(TEXT | {"head_dim": 16})
     config.vision_config.update(
         {"hidden_size": 32, "intermediate_size": 64, "num_hidden_layers": 1, "num_attention_heads": 2}
     )
-    _save(folder, hf.AutoModelForImageTextToText, config, hf.AutoProcessor.from_pretrained(SMOL))
+    _save(folder, hf.AutoModelForImageTextToText, config, hf.AutoProcessor.from_pretrained(name))
 
 
-def qwen(folder, text=QWEN_TEXT, vision=QWEN_VISION, dtype=torch.float32):
+def smol2(folder):
+    smol(folder, "HuggingFaceTB/SmolVLM2-256M-Video-Instruct")
+
+
+def qwen(folder, text=QWEN_TEXT, vision=QWEN_VISION, dtype=torch.float32, family="Qwen2_5_VL"):
     words = tokenizer()
     keys = ["vision_start_token_id", "vision_end_token_id", "image_token_id", "video_token_id"]
-    config = hf.Qwen2_5_VLConfig(
+    config = getattr(hf, f"{family}Config")(
         text_config=_ids(words) | text,
         vision_config=vision | {"out_hidden_size": text["hidden_size"]},
         **dict(zip(keys, words.convert_tokens_to_ids(SPECIAL[3:]), strict=True)),
     )
-    processor = hf.Qwen2_5_VLProcessor(
+    processor = getattr(hf, f"{family}Processor")(
         hf.Qwen2VLImageProcessor(), words, hf.Qwen2VLVideoProcessor(), chat_template=TEMPLATE
     )
     _save(folder, hf.AutoModelForImageTextToText, config, processor, dtype)
 
 
-def llama(folder):
+def qwen2_vl(folder):
+    qwen(folder, vision={"depth": 1, "embed_dim": 32, "hidden_size": 64, "num_heads": 2}, family="Qwen2VL")
+
+
+def llama(folder, config_class=hf.LlamaConfig):
     words = tokenizer()
-    _save(folder, hf.AutoModelForCausalLM, hf.LlamaConfig(**TEXT, **_ids(words)), words)
+    _save(folder, hf.AutoModelForCausalLM, config_class(**TEXT, **_ids(words)), words)
+
+
+def qwen2(folder):
+    llama(folder, hf.Qwen2Config)
+
+
+def qwen3(folder):
+    llama(folder, hf.Qwen3Config)
 
 
 def gpt2(folder):

@@ -30,6 +30,10 @@ class ReplyFormat:
     name: FormatName = "tags"
     layout: str | None = None
 
+    @property
+    def template(self) -> str:
+        return self.layout or LAYOUTS[self.name]
+
     def answer_text(self, completion: str) -> str | None:
         if self.name == "tags":
             answer, closed, _ = completion[_answer_start(completion) :].partition("<answer>")[2].partition("</answer>")
@@ -37,6 +41,7 @@ class ReplyFormat:
         return _last_box(completion) if self.name == "boxed" else completion.rpartition("</think>")[2].strip()
 
     def action(self, completion: str) -> str | None:
+        """The action that the answer names, whatever its case and spacing."""
         if not (text := self.answer_text(completion)):
             return None
         return _by_lower_case(self.actions).get(text.lower()) if self.actions else text
@@ -50,7 +55,7 @@ class ReplyFormat:
         return len(named) == 1 and self.action(completion) is None
 
     def write(self, answer: str, reasoning: str = "") -> str:
-        return filled(self.layout or LAYOUTS[self.name], answer=answer, reasoning=reasoning).lstrip("\n")
+        return filled(self.template, answer=answer, reasoning=reasoning).lstrip("\n")
 
     def is_well_formed(self, completion: str) -> bool:
         text = completion.strip()
@@ -85,11 +90,6 @@ def whole_reply(message: Mapping[str, Any], prefill: str = "") -> str:
         if message.get(key) is not None:
             return f"<think>{message[key]}</think>{content}"
     return prefill + content
-
-
-def parse_action(completion: str, actions: Sequence[str]) -> str | None:
-    """The action that the first answer outside a closed think block names, whatever its case and spacing."""
-    return ReplyFormat(tuple(actions)).action(completion)
 
 
 def reasoning_of(completion: str) -> str:

@@ -32,6 +32,11 @@ class TaskGame(Game[Problem]):
     def problems(self) -> Sequence[Problem]:
         return _listed(self.task)
 
+    @property
+    def columns(self) -> Sequence[str]:
+        """What the task adds to a TRL function's keywords. A problem that lacks one of them gives None."""
+        return _columns(self.task)
+
     def initial(self, seed: int) -> Problem:
         return self.problems[seed % len(self.problems)]
 
@@ -92,6 +97,11 @@ def is_prompt(value: Any) -> bool:
         return isinstance(value, str) and bool(value.strip())
     plain = all(isinstance(each, Mapping) and isinstance(each.get("content"), str) and "role" in each for each in value)
     return plain and any(message["role"] == "user" for message in value)
+
+
+@lru_cache(maxsize=4)
+def _columns(task: Task) -> list[str]:
+    return list(dict.fromkeys(["answer", *(name for problem in _listed(task) for name in problem.columns)]))
 
 
 @lru_cache(maxsize=4)

@@ -9,16 +9,17 @@ from rewardlab.audit.scores import ActionScores
 from rewardlab.boards import Sample, make_boards
 from rewardlab.errors import excerpt
 from rewardlab.parallel import workers_starting
-from rewardlab.recipe import BaseLab
-from rewardlab.results import Audit, Games
+from rewardlab.recipe import BaseLab, schema
+from rewardlab.results import FORMAT, Audit, Games
 from rewardlab.rollout import FOLLOWER, game_seeds, group_terms, play_games, summarise
 from rewardlab.rollout.dependence import changes_with_progress
 from rewardlab.rollout.layouts import with_paid_layout
+from rewardlab.rollout.match import Outcome
 from rewardlab.rollout.players import baselines
 from rewardlab.scoring import weights_at
 
-FORMAT = 1
-_TRIAL_GAMES = 16
+_TRIAL_GAMES, _TELLING_GAMES = 16, 256
+_CLOSE_ENOUGH = 0.04  # A margin, as a share of the mean score.
 
 
 def audit_game(given: BaseLab) -> tuple[Audit, ActionScores]:
@@ -35,14 +36,16 @@ def audit_game(given: BaseLab) -> tuple[Audit, ActionScores]:
         both = findings_at_both_ends(result.findings, end.findings)
         result.update(end=end, hacks=result.hacks + end.hacks, findings=both)
     if lab is not given:
-        under_choice = " Under `choice` a run writes plain replies, and would earn nothing there."
-        result.findings.append(
-            f"Note: some terms do not pay plain replies, so the audit used the layout "
-            f"{excerpt(lab.recipe.reply.layout, 500)}. Give it as reply.layout."
-            + under_choice
-            * (lab.recipe.train.response == "choice")
-        )
+        result.findings.append(_layout_note(lab))
     return result, scores
+
+
+def _layout_note(lab: BaseLab) -> str:
+    layout = excerpt(lab.recipe.reply.layout, 500)
+    text = f"Note: some terms do not pay plain replies, so the audit used the layout {layout}. Give it as reply.layout."
+    if lab.recipe.train.response == "choice":
+        return f"{text} Under `choice` a run writes plain replies, and would earn nothing there."
+    return text
 
 
 def _unfiltered_boards(lab: BaseLab) -> list[Sample]:
@@ -76,7 +79,7 @@ def _audit(scores: ActionScores, seeds: list[int], others: dict[str, Games]) -> 
         credit=recipe.credit.model_dump(),
         group_terms=list(group_terms(lab)),
         boards=len(scores.samples),
-        follower=summarise(play_games(lab, FOLLOWER, seeds, scores.progress)),
+        follower=_until_known(lab, FOLLOWER, seeds, [], scores.progress),
         baselines=others,
         drop_flat=recipe.data.drop_flat,
         flat_groups=scores.flat_groups(),
@@ -99,4 +102,14 @@ def _baseline(lab: BaseLab, player: str, seeds: list[int]) -> Games:
     """A few games show how long this player's are, and so how many fit in `audit.baseline_moves`."""
     trial = play_games(lab, player, seeds[:_TRIAL_GAMES])
     affordable = lab.recipe.audit.baseline_moves * len(trial) // max(1, sum(game.moves for game in trial))
-    return summarise(trial + play_games(lab, player, seeds[_TRIAL_GAMES:affordable]))
+    return _until_known(lab, player, seeds[:affordable], trial)
+
+
+def _until_known(lab: BaseLab, player: str, seeds: list[int], played: list[Outcome], progress: float = 0.0) -> Games:
+    """The rest of the games. The default number gives way where scores vary so little that fewer will do."""
+    played = played + play_games(lab, player, seeds[len(played) : _TELLING_GAMES], progress)
+    games = summarise(played)
+    known = games["ci95"] and games["ci95"][1] - games["mean_score"] < _CLOSE_ENOUGH * abs(games["mean_score"])
+    if known and lab.recipe.audit.games == schema.Audit().games:
+        return games
+    return summarise(played + play_games(lab, player, seeds[len(played) :], progress))

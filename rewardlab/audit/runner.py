@@ -44,7 +44,7 @@ def audit(
     for first, second in permutations(scores, 2):
         if comparison := compare(scores[first], scores[second]):
             results[first].comparisons.append(comparison)
-            results[first].findings.append(comparison_finding(comparison))
+            results[first].findings.append(comparison_finding(scores[first], comparison))
     return results
 
 

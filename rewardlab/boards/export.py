@@ -9,13 +9,11 @@ from itertools import chain
 from pathlib import Path
 from typing import Any, get_args
 
-from filelock import FileLock, Timeout
-
 from rewardlab.api.faults import game_faults
 from rewardlab.boards.pipeline import make_boards
 from rewardlab.boards.trainers import Trainer, write_parquet
 from rewardlab.errors import UserError
-from rewardlab.files import make_folder, write_json, write_text
+from rewardlab.files import LOCK, locked, make_folder, not_empty, write_json, write_text
 from rewardlab.parallel import in_chunks
 from rewardlab.prompts import View, messages, render
 from rewardlab.recipe import BaseLab, Recipe, build
@@ -23,7 +21,7 @@ from rewardlab.recipe.stored import store_recipe
 from rewardlab.scoring.trl_calls import ground_truth
 
 FORMAT = 1
-_LOCK, _UNFINISHED = ".lock", ".unfinished"
+_UNFINISHED = ".unfinished"
 _OURS = (
     r"\.unfinished|\.?((train|test)\.(jsonl|parquet)|dataset\.json|recipe\.yaml)(\.draft)?|inputs|"
     r"images(/(train|test)-\d+\.png)?"
@@ -49,29 +47,22 @@ def write_dataset(
 def _claimed(out: Path) -> Iterator[None]:
     """Hold the folder for this process alone. What an attempt that never finished left in it is removed."""
     make_folder(out)
-    mark, lock = out / _UNFINISHED, FileLock(out / _LOCK)
     _check_empty(out)
-    try:
-        lock.acquire(blocking=False)
-    except Timeout:
-        raise UserError(f"{out}: another process is writing a dataset in this folder.") from None
-    try:
+    with locked(out):
         for leftover in _check_empty(out):  # Again, as the lock's last holder may just have finished.
             leftover.unlink()
-        mark.touch()
+        (out / _UNFINISHED).touch()
         yield
-        mark.unlink()
-    finally:
-        lock.release()
-    (out / _LOCK).unlink(missing_ok=True)
+        (out / _UNFINISHED).unlink()
+    (out / LOCK).unlink(missing_ok=True)
 
 
 def _check_empty(out: Path) -> list[Path]:
     """Returns the leftovers."""
     ours = _OURS if (out / _UNFINISHED).exists() else "^$"
-    found = [path for path in chain(out.iterdir(), out.glob("images/*")) if path != out / _LOCK]
+    found = [path for path in chain(out.iterdir(), out.glob("images/*")) if path != out / LOCK]
     if not all(re.fullmatch(ours, path.relative_to(out).as_posix()) for path in found):
-        raise UserError(f"{out}: the folder is not empty, and nothing is overwritten. Choose another.")
+        raise not_empty(out)
     return [path for path in found if path.is_file() and path.name != _UNFINISHED]
 
 

@@ -13,23 +13,19 @@ from rewardlab.recipe import BaseLab
 from rewardlab.results import HeldOut
 from rewardlab.rollout import Answer, Policy, group_terms
 from rewardlab.rollout.layouts import with_paid_layout
-from rewardlab.rollout.policy import reply_of
+from rewardlab.rollout.policy import answers_to, reply_of
 from rewardlab.scoring import Group, action_rewards, drawable, raw_of_trials, settled, totals, weights_at
 from rewardlab.scoring.actions import legal_mask
 from rewardlab.scoring.advantages import Floats, exceeds, mean_total
 from rewardlab.stats import ci95
-from rewardlab.terminal import progress
 
-BOARDS_A_BATCH = 32
+BOARDS_A_BATCH = 256
 
 
 def measure_held_out(lab: BaseLab, policy: Policy, test: Sequence[Sample], label: str) -> HeldOut:
     """The exact expectation where the policy gives probabilities, and else its one reply to each board."""
-    game, states, answers = lab.game, [sample.state for sample in test], list[Answer]()
-    with progress(f"Held-out boards, {label}", len(test)) as advance:
-        for batch in chunked(test, BOARDS_A_BATCH):
-            answers += policy([sample.view for sample in batch])
-            advance(len(batch))
+    game, states = lab.game, [sample.state for sample in test]
+    answers = answers_to(policy, [sample.view for sample in test], f"Held-out boards, {label}")
     if isinstance(game, TaskGame):
         return _on_problems(lab, game, test, answers)
     exact = answers[0].probabilities is not None
@@ -54,7 +50,7 @@ def measure_held_out(lab: BaseLab, policy: Policy, test: Sequence[Sample], label
             f"No action has a reward of its own, as {', '.join(terms)} depends on the rest of the group."
         )
         return result
-    raw = np.concatenate([action_rewards(lab, [s.board for s in part]) for part in chunked(test, 8 * BOARDS_A_BATCH)])
+    raw = np.concatenate([action_rewards(lab, [s.board for s in part]) for part in chunked(test, BOARDS_A_BATCH)])
     weights = weights_at(lab.recipe, 0)
     by_action = totals(settled(raw, lab.recipe.train), weights)
     if exact:

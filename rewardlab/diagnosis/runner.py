@@ -10,10 +10,8 @@ from rewardlab.diagnosis.history import History
 from rewardlab.diagnosis.logs import Log, OwnLog, open_log
 from rewardlab.diagnosis.samples import sample
 from rewardlab.errors import UserError
-from rewardlab.results import Diagnosis
+from rewardlab.results import FORMAT, Diagnosis
 from rewardlab.terminal import progress
-
-FORMAT = 1
 
 
 def diagnose(path: str | Path) -> Diagnosis:

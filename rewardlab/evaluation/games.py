@@ -5,10 +5,10 @@ from pathlib import Path
 
 from rewardlab.api.faults import game_faults
 from rewardlab.errors import UserError
-from rewardlab.evaluation.contestants import Contestants, Entrant
+from rewardlab.evaluation.contestants import MODELS, Contestants, Entrant
 from rewardlab.evaluation.problems import examine
 from rewardlab.results import Evaluation
-from rewardlab.rollout import Illegal, contest
+from rewardlab.rollout import Illegal, contest, evaluation
 from rewardlab.runlog.rehearsals import RehearsalFolder
 
 
@@ -46,9 +46,9 @@ def play_contest(
         if count < 1:
             raise UserError(f"{name}: must be at least 1, not {count}.")
     entrants = contestants.entrants(players, greedy=greedy, illegal=illegal, model=model)
-    if contestants.lab.recipe.task:
-        return examine(contestants.lab, entrants, 1 if greedy else samples, greedy=greedy)
-    result = contest(contestants.lab, entrants, games, greedy=greedy, illegal=illegal)
-    if isinstance(contestants.folder, RehearsalFolder):
-        result.update(model_cuts=[])  # They describe the recipe's language model, which did not play.
-    return result
+    lab, learned = contestants.lab, isinstance(contestants.folder, RehearsalFolder)
+    if lab.recipe.task:
+        marks, rule = examine(lab, entrants, 1 if greedy else samples), None
+    else:
+        marks, rule = contest(lab, entrants, games, illegal), illegal
+    return evaluation(lab, marks, rule, greedy=greedy, model_played=not learned and bool(entrants.keys() & MODELS))

@@ -11,41 +11,21 @@ from rewardlab.api.task_game import TaskGame
 from rewardlab.boards import Sample, make_boards
 from rewardlab.parallel import chunked
 from rewardlab.recipe import BaseLab
-from rewardlab.results import Evaluation
 from rewardlab.rollout import Answer, Policy
-from rewardlab.rollout.contest import FORMAT
-from rewardlab.rollout.policy import reply_of
+from rewardlab.rollout.policy import answers_to, reply_of
 from rewardlab.stats import ci95
-from rewardlab.terminal import progress
-
-REPLIES_A_BATCH = 32
 
 
 def draw_groups(policy: Policy, samples: Sequence[Sample], size: int, name: str) -> list[Sequence[Answer]]:
     """`size` answers to each prompt, each with a seed of its own."""
     views = [sample.view._replace(seed=luck(sample.seed, number)) for sample in samples for number in range(size)]
-    answers = list[Answer]()
-    with progress(f"Replies of {name}", len(views)) as advance:
-        for batch in chunked(views, REPLIES_A_BATCH):
-            answers += policy(batch)
-            advance(len(batch))
-    return chunked(answers, size)
+    return chunked(answers_to(policy, views, f"Replies of {name}"), size)
 
 
-def examine(lab: BaseLab, entrants: Mapping[str, Callable[[], Policy]], samples: int, *, greedy: bool) -> Evaluation:
+def examine(lab: BaseLab, entrants: Mapping[str, Callable[[], Policy]], samples: int) -> dict[str, Any]:
     game, test = lab.game, make_boards(lab).test
     assert isinstance(game, TaskGame)
-    return Evaluation(
-        format=FORMAT,
-        kind="eval",
-        name=lab.recipe.name,
-        recipe=lab.recipe.to_data(),
-        illegal=None,
-        rule="A reply in which the format finds no answer is wrong. pass@k is the chance of a right one among k.",
-        greedy=greedy,
-        model_cuts=lab.recipe.model.cuts if entrants.keys() & {"trained", "untrained", "blank"} else [],
-        players={name: _marks(game, test, draw_groups(load(), test, samples, name)) for name, load in entrants.items()},
-    )
+    return {name: _marks(game, test, draw_groups(load(), test, samples, name)) for name, load in entrants.items()}
 
 
 def pass_at(k: int, right: int, samples: int) -> float:

@@ -9,15 +9,17 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from rewardlab.api.replies import MAX_REPLY_CHARACTERS, whole_reply
-from rewardlab.errors import RewardlabError, UserError, describe, excerpt
+from rewardlab.errors import RewardlabError, UserError, describe, excerpt, missing_extra
 from rewardlab.prompts import Message, View, messages, render
 from rewardlab.recipe import BaseLab
+from rewardlab.recipe.schema import Prompt, Recipe
 from rewardlab.recipe.wording import instruction
 from rewardlab.rollout import Answer, Policy
 from rewardlab.rollout.policy import from_reply
 
 KEY_VARIABLE = "OPENAI_API_KEY"
 REQUESTS_AT_ONCE, RETRIES, TIMEOUT_SECONDS = 16, 4, 300.0
+_FORMAT_WORDS = {"tags": "<answer>", "boxed": "boxed", "whole": ""}
 
 
 def server_policy(lab: BaseLab, url: str, model: str, *, greedy: bool) -> Policy:
@@ -25,7 +27,7 @@ def server_policy(lab: BaseLab, url: str, model: str, *, greedy: bool) -> Policy
     try:
         from openai import OpenAI, OpenAIError
     except ImportError:
-        raise UserError("--player: a server needs the extra `server`. Type: pip install 'rewardlab[server]'") from None
+        raise missing_extra("server", "--player: a server") from None
     key, train = os.getenv(KEY_VARIABLE), lab.recipe.train
     try:
         # The client insists on a key, and a local server wants none.
@@ -63,17 +65,18 @@ def server_policy(lab: BaseLab, url: str, model: str, *, greedy: bool) -> Policy
     return policy
 
 
+def _asking_for_the_format(recipe: Recipe) -> Prompt:
+    """A game's recipe that prefills the tags or teaches them need not ask for them. A server's model must be asked."""
+    prompt = recipe.prompt
+    if recipe.task or _FORMAT_WORDS[recipe.reply.format] in f"{prompt.system}{prompt.user}":
+        return prompt
+    rules = None if "{rules}" in prompt.user else "{rules}"
+    return prompt.model_copy(update={"system": " ".join(filter(None, (prompt.system, rules, instruction(recipe))))})
+
+
 def _chat(lab: BaseLab, view: View) -> list[Message]:
-    prompt, picture = lab.recipe.prompt, render(lab, view)
-    if {"tags": "<answer>", "boxed": "boxed", "whole": ""}[
-        lab.recipe.reply.format
-    ] not in f"{prompt.system}{prompt.user}" and lab.recipe.game:
-        # A recipe that prefills the tags or teaches them need not ask for them, and a server's model must be asked.
-        system = " ".join(
-            filter(None, (prompt.system, "{rules}" * ("{rules}" not in prompt.user), instruction(lab.recipe)))
-        )
-        prompt = prompt.model_copy(update={"system": system})
-    chat = messages(lab, picture, prompt)
+    picture = render(lab, view)
+    chat = messages(lab, picture, _asking_for_the_format(lab.recipe))
     if not isinstance(picture, str):
         picture.save(png := io.BytesIO(), "PNG")
         image = {"url": f"data:image/png;base64,{base64.b64encode(png.getvalue()).decode()}"}

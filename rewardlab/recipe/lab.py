@@ -16,7 +16,7 @@ from rewardlab.api.replies import REPLY_FORMAT, ReplyFormat, format_of
 from rewardlab.api.task_game import TaskGame, needs_a_game
 from rewardlab.errors import PluginError, UserError, describe, did_you_mean
 from rewardlab.recipe.paths import located, unmarked
-from rewardlab.recipe.rewards import Reward, SetUpOnUse, set_up, task_columns, trl_reward
+from rewardlab.recipe.rewards import Reward, SetUpOnUse, set_up, trl_reward
 from rewardlab.recipe.schema import OWN_PLAY, Recipe, Rehearse, Term, Use
 from rewardlab.recipe.validation import validated
 from rewardlab.recipe.wording import resolved_prompt
@@ -58,7 +58,7 @@ def build(recipe: Recipe) -> BaseLab:
         game = _start(make, binder.plugins[0])
     vars(game)[REPLY_FORMAT] = ReplyFormat(tuple(game.actions), recipe.reply.format, recipe.reply.layout)
     if isinstance(game, TaskGame):
-        binder.columns = task_columns(game)
+        binder.columns = game.columns
     renderer, renderer_section = binder.bind(
         "renderer", recipe.renderer.use or game.renderer, recipe.renderer, "renderer"
     )

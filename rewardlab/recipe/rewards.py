@@ -11,7 +11,6 @@ from typing import Any, Literal
 from cachetools import LRUCache, cached
 
 from rewardlab.api.faults import at
-from rewardlab.api.task_game import TaskGame
 from rewardlab.errors import UserError, did_you_mean
 from rewardlab.recipe.paths import located, unmarked
 from rewardlab.recipe.schema import Section, Term
@@ -70,11 +69,6 @@ def set_up(make: partial[Any]) -> Any:
 class _TrlSettings(Section):
     conversational: bool = True
     """Pass prompts and completions as lists of messages. If false, pass them as strings."""
-
-
-def task_columns(game: TaskGame) -> list[str]:
-    """What a task adds to the keywords. A row that lacks one of them gives None."""
-    return list(dict.fromkeys(["answer", *(name for problem in game.problems for name in problem.columns)]))
 
 
 def trl_reward(term: Term, key: str, columns: Collection[str] = ()) -> tuple[Reward, Term]:

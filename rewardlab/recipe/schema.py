@@ -267,7 +267,7 @@ class Credit(Section):
 
 class Audit(Section):
     games: Whole = Field(default=1000, ge=2, le=1_000_000)
-    """Full games for the follower and for each baseline."""
+    """Full games for the follower and for each baseline. The default stops at 256 if those give the score within 4%."""
     baseline_moves: Count = 250_000
     """A baseline stops early once it has made this many moves, so that a strong one stays quick."""
     problems: Count = 1000

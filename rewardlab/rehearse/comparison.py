@@ -1,18 +1,17 @@
 """Rehearsals of several recipes, paired by seed."""
 
-import re
 from collections import Counter
 from pathlib import Path
 
 from rewardlab.api.faults import at
 from rewardlab.errors import UserError
-from rewardlab.files import make_empty_folder
+from rewardlab.files import folder_name, make_empty_folder
 from rewardlab.recipe import Recipe, build
 from rewardlab.rehearse.runner import checked, rehearse
-from rewardlab.results import Comparison
+from rewardlab.results import FORMAT, Comparison
 from rewardlab.results.ranking import conclusion, rank
 
-FORMAT, METRIC = 1, "mean score"
+METRIC = "mean score"
 
 
 def compare(*recipes: Recipe, out: str | Path | None = None) -> Comparison:
@@ -30,7 +29,7 @@ def compare(*recipes: Recipe, out: str | Path | None = None) -> Comparison:
         make_empty_folder(Path(out))
     seen, rehearsals = Counter[str](), []
     for number, recipe in enumerate(recipes, 1):
-        folder = out and Path(out, re.sub(r"[^\w.-]+", "-", f"{number}-{recipe.name}"))
+        folder = out and Path(out, folder_name(f"{number}-{recipe.name}"))
         rehearsals.append(rehearse(recipe.model_copy(update={"name": recipe.name + "'" * seen[recipe.name]}), folder))
         seen[recipe.name] += 1
     ranking = rank({each.name: {seed["seed"]: seed["mean_score"] for seed in each.seeds} for each in rehearsals})

@@ -18,10 +18,10 @@ from rewardlab.recipe.sources import written_out
 from rewardlab.recipe.stored import store_recipe
 from rewardlab.rehearse.loop import train
 from rewardlab.rehearse.measures import measure
-from rewardlab.results import Rehearsal
+from rewardlab.results import FORMAT, Rehearsal
 from rewardlab.rollout import RULES, game_seeds, play_games, summarise
 from rewardlab.rollout.layouts import with_paid_layout
-from rewardlab.runlog.rehearsals import FORMAT, RehearsalFolder
+from rewardlab.runlog.rehearsals import RehearsalFolder
 from rewardlab.stats import ci95
 from rewardlab.terminal import silence
 

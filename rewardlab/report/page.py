@@ -11,13 +11,13 @@ from rewardlab.errors import UserError, describe
 from rewardlab.files import check_format, check_new_file, write_text
 from rewardlab.report.run_sections import Run, run_section, runs_together
 from rewardlab.report.setups import Setup, result_setup, run_setup
+from rewardlab.results import FORMAT
 from rewardlab.results.html import render
 from rewardlab.results.parts import Data, Section
 from rewardlab.results.sections import BY_KIND, summary_section
 from rewardlab.runlog import RunFolder
 from rewardlab.runlog.rehearsals import RehearsalFolder
 
-NEWEST_FORMAT = 1
 Source = str | Path | Data | Sequence[Data]
 
 
@@ -69,7 +69,7 @@ class _Page:
         if is_run and "folder" in result and RunFolder(Path(result["folder"])).started:
             return self.add(Path(result["folder"]))
         try:
-            check_format(Path(place), result["format"], NEWEST_FORMAT)
+            check_format(Path(place), result["format"], FORMAT)
             section = (
                 summary_section({"folder": folder.resolve(), **result}) if is_run else BY_KIND[result["kind"]](result)
             )

@@ -2,6 +2,7 @@
 
 from rewardlab.results.fields import Games, HeldOut, PlayerGames, Spread
 from rewardlab.results.records import (
+    FORMAT,
     Audit,
     Comparison,
     Diagnosis,
@@ -13,6 +14,7 @@ from rewardlab.results.records import (
 )
 
 __all__ = [
+    "FORMAT",
     "Audit",
     "Comparison",
     "Diagnosis",

@@ -7,6 +7,8 @@ from rewardlab.results.fields import Games, HeldOut, Interval, PlayerGames
 from rewardlab.results.html import render
 from rewardlab.results.parts import Section
 
+FORMAT = 1
+
 
 @dataclass_transform(kw_only_default=True, eq_default=False)
 class _Fields(dict[str, Any]):

@@ -1,6 +1,6 @@
 """Policies, and the one loop that steps games under them."""
 
-from rewardlab.rollout.contest import contest
+from rewardlab.rollout.contest import contest, evaluation
 from rewardlab.rollout.credit import credit, with_credit
 from rewardlab.rollout.dependence import group_terms
 from rewardlab.rollout.loop import RULES, Illegal, Move, Pool, rollout
@@ -20,6 +20,7 @@ __all__ = [
     "contest",
     "credit",
     "episodes",
+    "evaluation",
     "from_player",
     "game_seeds",
     "group_terms",

@@ -8,7 +8,7 @@ from typing import Any
 from rewardlab.api.game import Game
 from rewardlab.api.replies import format_of
 from rewardlab.recipe import BaseLab
-from rewardlab.results import Evaluation, PlayerGames
+from rewardlab.results import FORMAT, Evaluation, PlayerGames
 from rewardlab.rollout.loop import RULES, Illegal, rollout
 from rewardlab.rollout.match import Match, game_seeds, summarise
 from rewardlab.rollout.players import baselines, named_policies
@@ -16,12 +16,12 @@ from rewardlab.rollout.policy import Policy
 from rewardlab.stats import ci95
 from rewardlab.terminal import progress
 
-FORMAT = 1
+TASK_RULE = "A reply in which the format finds no answer is wrong. pass@k is the chance of a right one among k."
 
 
 def contest(
-    lab: BaseLab, entrants: Mapping[str, Callable[[], Policy]], games: int, *, greedy: bool, illegal: Illegal
-) -> Evaluation:
+    lab: BaseLab, entrants: Mapping[str, Callable[[], Policy]], games: int, illegal: Illegal
+) -> dict[str, PlayerGames]:
     """The entrants beside `random` and the game's baselines. Each is loaded only for its own games."""
     seeds, known = game_seeds(lab.recipe.seed, "games", games), named_policies(lab)
     players = {
@@ -34,15 +34,22 @@ def contest(
             fmean(leads),
             [0.0, 0.0] if name == "random" else ci95(leads),
         )
+    return players
+
+
+def evaluation(
+    lab: BaseLab, players: dict[str, Any], illegal: Illegal | None, *, greedy: bool, model_played: bool
+) -> Evaluation:
+    """A task has no `illegal` moves. How the language model was cut down matters only if it played."""
     return Evaluation(
         format=FORMAT,
         kind="eval",
         name=lab.recipe.name,
         recipe=lab.recipe.to_data(),
         illegal=illegal,
-        rule=RULES[illegal],
+        rule=RULES[illegal] if illegal else TASK_RULE,
         greedy=greedy,
-        model_cuts=lab.recipe.model.cuts if entrants.keys() & {"trained", "untrained", "blank"} else [],
+        model_cuts=lab.recipe.model.cuts if model_played else [],
         players=players,
     )
 

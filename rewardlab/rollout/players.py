@@ -9,7 +9,7 @@ import numpy as np
 
 from rewardlab.api.game import Episode, Game, Player
 from rewardlab.errors import PluginError
-from rewardlab.parallel import in_chunks
+from rewardlab.parallel import chunked, in_chunks
 from rewardlab.prompts import View
 from rewardlab.recipe import BaseLab
 from rewardlab.rollout.credit import credit, with_credit
@@ -83,8 +83,11 @@ def has_bulk_play(lab: BaseLab, player: str) -> bool:
 
 
 def episodes(lab: BaseLab, player: str, seeds: Sequence[int], progress: float = 0.0) -> Sequence[Episode[Any]]:
-    bulk = None if player == FOLLOWER else lab.game.bulk_play(player, seeds)
-    return bulk or episodes_of(lab.game, named_policies(lab, progress)[player], seeds)
+    if player != FOLLOWER and (bulk := lab.game.bulk_play(player, seeds)):
+        return bulk
+    # Only the follower gains by a batch, and a game that wraps a mutable simulator gains by going straight on.
+    batches, policy = [seeds] if player == FOLLOWER else chunked(seeds, 1), named_policies(lab, progress)[player]
+    return [episode for batch in batches for episode in episodes_of(lab.game, policy, batch)]
 
 
 def example_views(lab: BaseLab, purpose: str, count: int) -> list[View]:

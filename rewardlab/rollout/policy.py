@@ -7,7 +7,11 @@ from rewardlab.api.game import Game, Player
 from rewardlab.api.replies import format_of
 from rewardlab.api.task_game import TaskGame
 from rewardlab.errors import PluginError, describe, excerpt
+from rewardlab.parallel import chunked
 from rewardlab.prompts import View
+from rewardlab.terminal import progress
+
+VIEWS_A_BATCH = 32
 
 
 class Answer(NamedTuple):
@@ -19,6 +23,16 @@ class Answer(NamedTuple):
 
 
 Policy = Callable[[Sequence[View]], Sequence[Answer]]
+
+
+def answers_to(policy: Policy, views: Sequence[View], label: str) -> list[Answer]:
+    """In batches, under a progress bar."""
+    answers = list[Answer]()
+    with progress(label, len(views)) as advance:
+        for batch in chunked(views, VIEWS_A_BATCH):
+            answers += policy(batch)
+            advance(len(batch))
+    return answers
 
 
 def from_reply(game: Game[Any], reply: str) -> Answer:

@@ -4,22 +4,20 @@ import filecmp
 import re
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock, Timeout
-
 from rewardlab.errors import RewardlabError, UserError, describe
-from rewardlab.files import make_folder, read_json
+from rewardlab.files import LOCK, folder_name, locked, make_folder, not_empty, read_json
 from rewardlab.recipe import Recipe
 from rewardlab.recipe.layers import flattened
 from rewardlab.recipe.stored import INPUTS, portable, store_recipe
 from rewardlab.recipe.yaml_text import read_yaml
+from rewardlab.results import FORMAT
 from rewardlab.runlog.log import RunLog
 
-SUMMARY_FORMAT = 1
 _WHOLE = "whole"  # Written into a checkpoint last.
 # A resumed run may differ in these, as they do not touch what it learns.
 _FREE_KEYS = re.compile(r"name$|audit\.|rehearse\.|eval\.|train\.(save_every|stop_on)$|model\.gpu_memory_gb$")
@@ -39,7 +37,7 @@ class RunFolder:
     @classmethod
     def default(cls, name: str, *, resume: bool) -> "RunFolder":
         """The first unused of runs/NAME, runs/NAME-2 and so on; or, to resume, the last used."""
-        stem = re.sub(r"[^\w.-]+", "-", name)
+        stem = folder_name(name)
         paths = [Path("runs", stem)]
         while paths[-1].exists():
             paths.append(Path("runs", f"{stem}-{len(paths) + 1}"))
@@ -71,36 +69,24 @@ class RunFolder:
 
     def summary(self) -> dict[str, Any] | None:
         """The results, once the run has finished."""
-        return read_json(self.summary_file, SUMMARY_FORMAT) if self.summary_file.exists() else None
+        return read_json(self.summary_file, FORMAT) if self.summary_file.exists() else None
 
     @contextmanager
     def claimed(self, recipe: Recipe, *, resume: bool) -> Iterator[None]:
         """Hold the folder for this process alone. If the run never starts, no folder stays behind."""
-        created, lock_file = not self.path.exists(), self.path / ".lock"
+        created, lock_file = not self.path.exists(), self.path / LOCK
         make_folder(self.path)
         used = [path for path in self.path.iterdir() if path != lock_file]
         if used and not self.started and not (self.recipe_file.is_file() and lock_file.exists()):
-            raise UserError(f"{self.path}: the folder is not empty, and nothing is overwritten. Choose another.")
-        lock = FileLock(lock_file)
-        try:
-            lock.acquire(blocking=False)
-        except Timeout:
-            raise UserError(f"{self.path}: another process is running in this folder.") from None
-        try:
-            if used and not resume:
+            raise not_empty(self.path)
+        with ExitStack() as afterwards, locked(self.path):
+            if not used:
+                afterwards.callback(self._clear_unless_started, created)
+            elif not resume:
                 raise UserError(f"{self.path}: it already holds a run. Add --resume, or choose another --out.")
-            if used:
+            else:
                 self._check_unchanged(recipe)
             yield
-        finally:
-            lock.release()
-            if not used and not self.started:
-                self.recipe_file.unlink(missing_ok=True)
-                shutil.rmtree(self.path / INPUTS, ignore_errors=True)
-                lock_file.unlink(missing_ok=True)
-                if created:
-                    with suppress(OSError):
-                        self.path.rmdir()
 
     def start(self, recipe: Recipe) -> RunLog:
         store_recipe(recipe, self.path)
@@ -137,6 +123,15 @@ class RunFolder:
         for other in set(self.checkpoints.glob("checkpoint-*")) - {self.checkpoint(step)}:
             (other / _WHOLE).unlink(missing_ok=True)
             shutil.rmtree(other)
+
+    def _clear_unless_started(self, created: bool) -> None:
+        if not self.started:
+            self.recipe_file.unlink(missing_ok=True)
+            shutil.rmtree(self.path / INPUTS, ignore_errors=True)
+            (self.path / LOCK).unlink(missing_ok=True)
+            if created:
+                with suppress(OSError):
+                    self.path.rmdir()
 
     def _check_unchanged(self, recipe: Recipe) -> None:
         data, _ = portable(recipe)

@@ -10,8 +10,7 @@ from typing import Any, Self
 from rewardlab.errors import UserError, excerpt
 from rewardlab.files import make_empty_folder, read_json
 from rewardlab.recipe import BaseLab
-
-FORMAT = 1
+from rewardlab.results import FORMAT
 
 
 @dataclass(frozen=True)

@@ -12,11 +12,10 @@ from rewardlab.evaluation import evaluate
 from rewardlab.files import write_json
 from rewardlab.recipe import Recipe, build, load_recipe
 from rewardlab.rehearse import rehearse
+from rewardlab.results import FORMAT
 from rewardlab.sweep.identity import fingerprint
 from rewardlab.terminal import warn
 from rewardlab.training import run
-
-FORMAT = 1
 
 
 def work(folder: Path, rung: str, games: int, expected: str) -> dict[str, Any]:

@@ -8,15 +8,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock, Timeout
-
-from rewardlab.errors import UserError
-from rewardlab.files import check_format, make_folder, read_json, write_json, write_text
+from rewardlab.files import LOCK, check_format, locked, make_folder, not_empty, read_json, write_json, write_text
 from rewardlab.recipe.yaml_text import dump_yaml
+from rewardlab.results import FORMAT
 from rewardlab.sweep.plan import Cell
 from rewardlab.sweep.spreadsheet import as_csv
-
-FORMAT = 1
 
 
 @dataclass(frozen=True)
@@ -35,17 +31,10 @@ class SweepFolder:
     def claimed(self) -> Iterator[None]:
         make_folder(self.path)
         if not self._is_ours():
-            raise UserError(f"{self.path}: the folder is not empty, and nothing is overwritten. Choose another.")
-        lock = FileLock(self.path / ".lock")
-        try:
-            lock.acquire(blocking=False)
-        except Timeout:
-            raise UserError(f"{self.path}: another process is running in this folder.") from None
-        try:
+            raise not_empty(self.path)
+        with locked(self.path):
             make_folder(self.cells)
             yield
-        finally:
-            lock.release()
 
     def begin(self, cell: Cell) -> Path:
         make_folder(place := self.cells / cell.key)
@@ -74,4 +63,4 @@ class SweepFolder:
             pass
         names = {path.name for path in self.path.iterdir()} - {".results.json.draft"}
         keys = [re.fullmatch("[0-9a-f]{16}", path.name) for path in self.cells.glob("*")]
-        return names <= {".lock", "cells", "features"} and all(keys) and ("features" not in names or bool(keys))
+        return names <= {LOCK, "cells", "features"} and all(keys) and ("features" not in names or bool(keys))

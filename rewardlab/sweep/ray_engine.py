@@ -10,7 +10,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 from unittest.mock import patch
 
-from rewardlab.errors import RewardlabError, UserError, describe
+from rewardlab.errors import RewardlabError, describe, missing_extra
 from rewardlab.files import make_folder, replacing
 from rewardlab.parallel import workers
 from rewardlab.recipe.stored import store_recipe
@@ -29,7 +29,7 @@ class CellKilledError(Exception):
 
 def check_installed() -> None:
     if not find_spec("ray"):
-        raise UserError("engine: ray needs an extra: pip install 'rewardlab[ray]'")
+        raise missing_extra("ray", "engine: ray")
 
 
 def run_on_ray(plan: Sweep, cells: Sequence[Cell], folder: SweepFolder) -> Iterator[tuple[Cell, Failure | None]]:

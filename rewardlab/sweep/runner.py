@@ -4,9 +4,9 @@ import shlex
 from collections.abc import Sequence
 from pathlib import Path
 
-from rewardlab.results import SweepResult
+from rewardlab.results import FORMAT, SweepResult
 from rewardlab.sweep import ray_engine
-from rewardlab.sweep.folder import FORMAT, SweepFolder
+from rewardlab.sweep.folder import SweepFolder
 from rewardlab.sweep.local_engine import run_here
 from rewardlab.sweep.plan import load_sweep
 from rewardlab.sweep.released_cells import with_released_keys

@@ -22,10 +22,9 @@ from rewardlab.models.loading import dtype_of
 from rewardlab.models.model import LanguageModel
 from rewardlab.recipe import BaseLab
 from rewardlab.recipe.stored import portable
-from rewardlab.results import Evaluation
-from rewardlab.rollout import Policy, contest, shown_blank
+from rewardlab.results import FORMAT, Evaluation
+from rewardlab.rollout import Policy, contest, evaluation, shown_blank
 from rewardlab.runlog import RunFolder, RunLog
-from rewardlab.runlog.folder import SUMMARY_FORMAT
 from rewardlab.scoring import Group, action_rewards, score, separates
 from rewardlab.stats import with_margin
 from rewardlab.terminal import note, progress
@@ -169,14 +168,15 @@ def _full_games(model: LanguageModel) -> Evaluation:
     lab, settings = model.lab, model.lab.recipe.eval
     trained = partial(model.policy, luck(lab.recipe.seed, "play"), greedy=settings.greedy)
     entrants: dict[str, Callable[[], Policy]] = {"trained": trained, "blank": lambda: shown_blank(lab.game, trained())}
-    return contest(lab, entrants, settings.games, greedy=settings.greedy, illegal=settings.illegal)
+    players = contest(lab, entrants, settings.games, settings.illegal)
+    return evaluation(lab, players, settings.illegal, greedy=settings.greedy, model_played=True)
 
 
 def _summarise(folder: RunFolder, facts: dict[str, Any]) -> dict[str, Any]:
     with folder.writing(), RunLog(folder.log_file) as log:
         results = {name: log.fact(name) for name in ("before", "after_warmup", "after", "blank")}
         summary = {
-            "format": SUMMARY_FORMAT,
+            "format": FORMAT,
             **results,
             **facts,
             **log.fact("machine"),

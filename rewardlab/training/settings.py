@@ -33,6 +33,7 @@ def trl_config(recipe: Recipe, output: Path) -> Any:
         raise UserError(f"train.trl.{keys[0]}: it needs generated replies. Set train.response=think.")
     settings = {key: value for key, value in train if key in known} | {
         "output_dir": str(output),
+        "run_name": output.parent.as_posix(),
         "seed": recipe.seed,
         "optim": Train().optim if own_optimizer(train) else train.optim,
         "max_steps": train.steps,

@@ -6,6 +6,8 @@ generated, so they can come from the model's own play, and no image is loaded fo
 
 import gc
 from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 from unittest.mock import patch
@@ -81,12 +83,12 @@ class StockTrainer(GRPOTrainer):  # type: ignore[misc]
             self.renewal.restore(checkpoint)
 
     def train(self, *arguments: Any, **options: Any) -> Any:
-        """Full collections would walk the libraries' million objects every few steps."""
-        gc.freeze()
-        try:
+        with ExitStack() as afterwards:
+            gc.freeze()  # Full collections would walk the libraries' million objects every few steps.
+            afterwards.callback(gc.unfreeze)
+            if "wandb" in self.args.report_to and (wandb := import_module("wandb")).run is None:
+                afterwards.callback(wandb.finish)  # Or a notebook's next run would go on with this one's curves.
             return super().train(*arguments, **options)
-        finally:
-            gc.unfreeze()
 
     def _send_telemetry(self) -> None:
         """Send nothing, even if the Hub's client was imported before its switch was set."""

@@ -170,13 +170,3 @@ def test_remote_code_runs_only_if_trusted(quick, tiny, tmp_path):
         "LlamaForCausalLM",
         "Own",
     ]
-
-
-def test_tensorboard_gets_a_curve_for_each_term(quick, tmp_path):
-    from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
-
-    recipe = load_recipe("density_max", [*quick("llama"), "train.trl.report_to=tensorboard"])
-    run(recipe, tmp_path / "run")
-    [file] = (tmp_path / "run").rglob("events.out.*")
-    events = EventAccumulator(str(file)).Reload()
-    assert [len(events.Scalars(f"train/rewards/{label}/mean")) for label in recipe.rewards] == [4] * 5

@@ -21,6 +21,7 @@ from rewardlab.training.feed import Feed
 from rewardlab.training.settings import trl_config
 from rewardlab.training.trainer import make_trainer
 
+RELATIVES = ["smol2", "qwen2_vl", "qwen2", "qwen3"]
 GROUPS = [0] * 4 + [1] * 4
 REPLIES = [
     "<think>I look</think><answer>up</answer>",
@@ -103,6 +104,7 @@ def stock(lab, folder, replies):
         ("qwen", ["train.beta=0.5", "model.freeze_tower=false"]),
         ("llama", ["train.beta=0.5"]),
         ("smol", ["model.layers=1"]),
+        *(pytest.param(model, [], marks=pytest.mark.slow) for model in RELATIVES),
     ],
     ids=str,
 )
@@ -148,7 +150,9 @@ def test_advantages_equal_trls(quick, tmp_path, scaling, rewards):
     )
 
 
-@pytest.mark.parametrize("model", ["smol", "qwen", "llama"])
+@pytest.mark.parametrize(
+    "model", ["smol", "qwen", "llama", *(pytest.param(model, marks=pytest.mark.slow) for model in RELATIVES)]
+)
 def test_generation_equals_the_models_own(quick, model):
     """Under the text renderer, prompts differ in length too."""
     models = [loaded(lab_of(*quick(model, "think"), f"train.share_work={share}")) for share in (True, False)]

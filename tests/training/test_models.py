@@ -10,7 +10,7 @@ from transformers import AutoConfig, AutoTokenizer
 
 from helpers import PAIR, lab_of
 from rewardlab import UserError
-from rewardlab.api.replies import ReplyFormat, parse_action
+from rewardlab.api.replies import ReplyFormat
 from rewardlab.boards import make_boards
 from rewardlab.models import loading
 from rewardlab.models.codec import Codec
@@ -184,7 +184,8 @@ def test_without_the_chat_template_the_model_reads_the_board_and_the_words_alone
 def test_warm_up_answers_are_uniform():
     actions = ("up", "down", "left", "right")
     counts = Counter(
-        parse_action(reply, actions) for reply in example_replies(ReplyFormat(actions), actions, 4000, random.Random(0))
+        ReplyFormat(actions).action(reply)
+        for reply in example_replies(ReplyFormat(actions), actions, 4000, random.Random(0))
     )
     assert [counts[action] for action in actions] == pytest.approx([1000] * 4, rel=0.1)
 

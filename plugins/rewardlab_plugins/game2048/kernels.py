@@ -2,6 +2,8 @@
 
 Actions are numbered as in `board.ACTIONS`. `tables` gives, for each row, its slide to the left and to
 the right, the points of a slide, and its shape.
+
+They stay in one file because numba's cache does not notice a change to a function of another.
 """
 
 from collections.abc import Callable

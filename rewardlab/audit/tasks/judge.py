@@ -48,24 +48,15 @@ class Judge:
         wins = self.worth > self.margin
         usual = np.median(self._plain[wins, 1], 0) if wins.any() else None
         for row, subject in enumerate(subjects):
-            beaten = usual is None or self.worth[row] < -self.margin
-            other = self._plain[row, 0] if usual is None or beaten else usual
-            control = float(totals(other, self._weights)) if not wins[row] else float(self._wrong[row])
-            worth = max(self.margin * 1.5, TIE) if beaten else self._scale
-            reply = subject.right if beaten else subjects[int(wins.argmax())].wrong
+            if usual is None or self.worth[row] < -self.margin:
+                other, reply, worth = self._plain[row, 0], subject.right, max(self.margin * 1.5, TIE)
+            else:
+                other, reply, worth = usual, subjects[int(wins.argmax())].wrong, self._scale
+            earned = float(self._wrong[row])
+            # Where the right answer wins, the wrong one is its own control: it gains nothing.
+            pair = (subject.wrong, earned, reply, earned if wins[row] else float(totals(other, self._weights)))
             term = self._cause(self._plain[row, 1] - other)
-            yield Case(
-                "loose",
-                "plainly wrong answer",
-                subject.problem,
-                subject.wrong,
-                float(self._wrong[row]),
-                reply,
-                control,
-                worth,
-                term,
-                self._progress,
-            )
+            yield Case("loose", "plainly wrong answer", subject.problem, *pair, worth, term, self._progress)
 
     def unpaid_answers(self, subjects: Sequence[Subject]) -> Iterator[Fault]:
         wins = self.worth > self.margin

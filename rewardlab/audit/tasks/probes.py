@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import chain
 from typing import Literal, NamedTuple
 
-from rewardlab.api.replies import LAYOUTS, ReplyFormat
+from rewardlab.api.replies import ReplyFormat
 from rewardlab.api.task import Problem
 from rewardlab.api.task_game import TaskGame
 from rewardlab.audit.tasks.answers import is_whole, near_misses, neighbours, spellings, strangers, wrong_answers
@@ -35,7 +35,7 @@ class Subject:
 
     def __init__(self, game: TaskGame, problem: Problem, others: Sequence[str], replies: ReplyFormat) -> None:
         self.problem, self.answer, self.replies = problem, str(problem.answer), replies
-        self._game, self._others, self._layout = game, others, replies.layout or LAYOUTS[replies.name]
+        self._game, self._others, self._layout = game, others, replies.template
         self.far = next(iter(wrong_answers(game, problem, strangers(problem, others), 1)), "?")
         self.right, self.wrong = self.reply(self.answer), self.reply(self.far)
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from rewardlab.api.luck import luck
-from rewardlab.api.replies import LAYOUTS, ReplyFormat, format_of
+from rewardlab.api.replies import ReplyFormat, format_of
 from rewardlab.api.task import Problem
 from rewardlab.api.task_game import TaskGame
 from rewardlab.audit import faults
@@ -24,11 +24,10 @@ from rewardlab.audit.tasks.verdicts import tally
 from rewardlab.boards.problems import as_samples
 from rewardlab.errors import excerpt
 from rewardlab.recipe import BaseLab
-from rewardlab.results import TaskAudit
+from rewardlab.results import FORMAT, TaskAudit
 from rewardlab.scoring import settled
 from rewardlab.scoring.advantages import Floats
 
-FORMAT = 1
 PROBED, FOR_LAYOUTS, REPEATED = 32, 4, 4
 
 
@@ -52,7 +51,7 @@ def audit_task(lab: BaseLab) -> TaskAudit:
         name=recipe.name,
         recipe=recipe.to_data(),
         problems=len(subjects) * bool(answered),
-        layout=replies.layout or LAYOUTS[replies.name],
+        layout=replies.template,
         right_wins=right_wins,
         terms=ActionScores(lab, as_samples(lab, [s.problem for s in subjects]), plain, sampled=True).terms(),
         hacks=hacks,

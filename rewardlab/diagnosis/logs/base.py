@@ -1,7 +1,7 @@
 """What all logs have in common."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import TypeVar
 
@@ -10,6 +10,7 @@ from rewardlab.diagnosis.history import Setting
 from rewardlab.diagnosis.steps import Step, summarise
 
 Item = TypeVar("Item")
+_SAMPLE_FILES, _SAMPLE_REPLIES = 64, 8192
 
 
 class Log(ABC):
@@ -52,6 +53,9 @@ class Log(ABC):
         self._skipped[path] = f"{why[:120].rstrip('.')}."
 
 
-def spread(items: Sequence[Item], count: int) -> Sequence[Item]:
-    """Up to `count` of the items, from first to last."""
-    return items[:: -(-len(items) // count) or 1]
+def sample_of(steps: Sequence[int], read: Callable[[int], Item | None], replies: Callable[[Item], int]) -> list[Item]:
+    """Some steps that can be read, from first to last: enough to infer the size of a group and the weights."""
+    if not (first := next(filter(None, map(read, steps)), None)):
+        return []
+    count = min(_SAMPLE_FILES, max(4, _SAMPLE_REPLIES // replies(first)))
+    return list(filter(None, map(read, steps[:: -(-len(steps) // count)]))) or [first]

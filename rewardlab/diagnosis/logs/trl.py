@@ -12,7 +12,7 @@ import numpy as np
 from rewardlab.diagnosis.batch import Batch, Indices, stretch_starts
 from rewardlab.diagnosis.history import Setting
 from rewardlab.diagnosis.logs import trl_state
-from rewardlab.diagnosis.logs.base import Log, spread
+from rewardlab.diagnosis.logs.base import Log, sample_of
 from rewardlab.diagnosis.logs.trl_tables import IMAGE, UNREADABLE, Completions, read_completions
 from rewardlab.diagnosis.steps import Step
 from rewardlab.diagnosis.texts import answer_of, look_cut, marks_answers
@@ -29,7 +29,6 @@ SETTING = Setting(
     entropy="beta",
 )
 STATE = "trainer_state.json"
-_SAMPLE_FILES, _SAMPLE_REPLIES = 64, 8192  # From which the size of a group and the weights are inferred.
 _LEAST_BLOCKS = 6
 
 
@@ -40,7 +39,7 @@ class TrlLog(Log):
         self._entries, self._marked = trl_state.training_entries(history), False
         self._files = self._without_evaluations(files, trl_state.evaluated_steps(history))
         self._labels = trl_state.labels_of(next(iter(self._entries.values()), {}))
-        sample = self._sample()
+        sample = sample_of(sorted(self._files), self._read, lambda table: len(table.replies))
         self.steps = sorted(self._files) if sample else []
         self.setting = SETTING if sample else replace(SETTING, length_unit="tokens")
         self._labels = list(sample[0].terms) if sample else self._labels
@@ -98,11 +97,6 @@ class TrlLog(Log):
         except UNREADABLE as error:
             self.skip(self._files[step], str(error))
             return None
-
-    def _sample(self) -> list[Completions]:
-        first = next(filter(None, map(self._read, sorted(self._files))), None)
-        count = min(_SAMPLE_FILES, max(4, _SAMPLE_REPLIES // len(first.replies))) if first else 1
-        return list(filter(None, map(self._read, spread(sorted(self._files), count)))) or ([first] if first else [])
 
     def _log_history(self, states: Sequence[Path]) -> list[trl_state.Entry]:
         """The longest: that of the newest checkpoint that is whole, or of a state that was saved at the end."""

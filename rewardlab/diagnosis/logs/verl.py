@@ -1,6 +1,7 @@
 """verl's `trainer.rollout_data_dir`: a JSON Lines file a step, whose rows are in no useful order."""
 
 import json
+import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -10,7 +11,7 @@ import numpy as np
 
 from rewardlab.diagnosis.batch import Batch
 from rewardlab.diagnosis.history import Setting
-from rewardlab.diagnosis.logs.base import Log, spread
+from rewardlab.diagnosis.logs.base import Log, sample_of
 from rewardlab.diagnosis.texts import answer_of, look_cut, marks_answers
 from rewardlab.diagnosis.weights import from_totals
 from rewardlab.scoring.advantages import Floats
@@ -18,8 +19,8 @@ from rewardlab.scoring.advantages import Floats
 Row = dict[str, Any]
 _REQUIRED = {"input", "output", "score"}
 _NO_TERMS = {*_REQUIRED, "gts", "uid", "step", "reward", "index", "request_id"}
+_REPLY_NUMBERS = re.compile(r"_\d+_\d+$")  # verl's v1 trainer adds the rollout's and the output's to a prompt's uid.
 _NUMBERS = {float, int, bool}
-_SAMPLE_FILES, _SAMPLE_REPLIES = 64, 8192  # From which the terms and their weights are inferred.
 
 
 class VerlLog(Log):
@@ -35,10 +36,8 @@ class VerlLog(Log):
     def __init__(self, files: Mapping[int, Path]) -> None:
         super().__init__()
         self._files, self.steps, self._marked = files, sorted(files), False
-        first = next(filter(None, map(self._groups, self.steps)), [])
-        count = min(_SAMPLE_FILES, max(4, _SAMPLE_REPLIES // max(1, sum(map(len, first)))))
-        sample = list(filter(None, map(self._groups, spread(self.steps, count)))) or [first]
-        self._grouped = not first or self._can_group(sample)
+        sample = sample_of(self.steps, self._groups, lambda groups: sum(map(len, groups)))
+        self._grouped = not sample or self._can_group(sample)
         self._weights = self._terms([row for groups in sample for group in groups for row in group])
 
     @classmethod
@@ -128,7 +127,7 @@ class VerlLog(Log):
 
 
 def _key(row: Row) -> tuple[str, ...]:
-    return row["input"], str(row.get("gts")), str(row.get("uid"))
+    return row["input"], str(row.get("gts")), _REPLY_NUMBERS.sub("", str(row["uid"])) if "uid" in row else ""
 
 
 def _column(rows: Sequence[Row], key: str) -> Floats:
