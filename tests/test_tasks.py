@@ -11,7 +11,7 @@ from PIL import Image
 from helpers import json_lines, logged_moves
 from rewardlab import Lab, UserError
 from rewardlab.adapters import easyr1, trl, verl
-from rewardlab.api.replies import ReplyFormat
+from rewardlab.api.replies import ReplyFormat, format_of
 from rewardlab.boards import make_boards
 from rewardlab.evaluation.problems import pass_at
 from rewardlab.prompts import View, messages, render
@@ -79,6 +79,43 @@ def test_a_dataset_by_name_and_a_worked_solution(tmp_path):
     json_lines(tmp_path / "set" / "test.jsonl", [{"prompt": "a", "answer": "First 3.\n#### 72"}])
     [problem] = lab_for(tmp_path / "set", split="test", answer_after="####").game.problems
     assert (problem.answer, problem.columns["answer"]) == ("72", "First 3.\n#### 72")
+
+
+def test_a_worked_solution_gives_its_final_answer_unasked(tmp_path):
+    solutions = {
+        "3+5=<<3+5=8>>8\r\n#### 8\r\n": "8",
+        "So $\\boxed{\\frac{1}{2}}$.": "\\frac{1}{2}",
+        "#### A heading\nand a text": "#### A heading\nand a text",
+        "####": "####",
+    }
+    path = json_lines(tmp_path / "a.jsonl", [{"prompt": f"p{n}", "answer": text} for n, text in enumerate(solutions)])
+    assert [problem.answer for problem in lab_for(path).game.problems] == list(solutions.values())
+
+
+@pytest.mark.parametrize(
+    ("layout", "reply", "answer"),
+    [
+        ("{reasoning}\n#### {answer}", "Not #### 3.\n####  4 \nDone.", "4"),
+        ("{reasoning}\n#### {answer}", "<answer>4</answer>", None),
+        ("{reasoning} The answer is {answer}.", "The answer is 3.5.", "3.5"),
+        ("<a>{reasoning}</a><SOLUTION>{answer}</SOLUTION>", "<a></a>\n<SOLUTION>\n4\n</SOLUTION> Done.", "4"),
+        ("<a>{reasoning}</a><SOLUTION>{answer}</SOLUTION>", "<SOLUTION>4", None),
+        ("{reasoning}\n{answer}", "Two and two.\n4\n", "4"),
+        ("<answer>\\boxed{{answer}}</answer>", "<answer>So \\boxed{\\frac{1}{2}}.</answer>", "\\frac{1}{2}"),
+        ("<reasoning>{reasoning}</reasoning>\n<answer>{answer}</answer>", "<answer>4</answer>", "4"),
+    ],
+)
+def test_a_tasks_layout_is_asked_for_and_read(sums, layout, reply, answer):
+    lab = Lab(sums, overrides=[f"reply.layout={layout}"])
+    assert format_of(lab.game).action(reply) == answer
+    assert lab.recipe.prompt.system.endswith(format_of(lab.game).write("(the answer alone)", "(your reasoning)"))
+    assert (
+        lab.evaluate(lambda problem, _: format_of(lab.game).write(problem.answer, "So."), greedy=True).players[
+            "<lambda>"
+        ]["accuracy"]
+        == 1
+    )
+    assert "<answer></answer>" in Lab(lab.recipe.to_data() | {"reply": "tags"}).recipe.prompt.system
 
 
 @pytest.mark.parametrize(
@@ -217,6 +254,18 @@ def test_reasoning_gym():
     assert labs[0].game.is_right(problem, str(math.gcd(*problem.columns["metadata"]["numbers"])))
     with pytest.raises(UserError, match="Did you mean gcd"):
         Lab({"task": {"use": "reasoning_gym", "name": "gdc"}, "rewards": {"task_score": None}})
+
+
+def test_a_run_warns_if_the_rewards_read_another_layout(cli, sums, tiny, tmp_path):
+    (tmp_path / "own.py").write_text(
+        "def hashed(completions, answer, **_):\n"
+        "    return [float(c[0]['content'].endswith(f'#### {a}')) for c, a in zip(completions, answer)]\n"
+    )
+    run = ["run", sums, f"model.name={tiny('llama')}", "rewards={hashed: {trl: 'own.py:hashed'}}"]
+    run.append("train={steps: 1, num_generations: 2, max_completion_length: 2}")
+    assert "no term tells a right answer" in cli(*run).err
+    told = cli(*run, "reply.layout={reasoning} #### {answer}")
+    assert (told.code, "no term tells" in told.err) == (0, False)
 
 
 def test_a_text_model_trains_and_its_folder_opens_elsewhere(cli, sums, tiny, tmp_path):

@@ -2,14 +2,14 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 TAGS = ("<think>", "</think>", "<answer>", "</answer>")
 MAX_REPLY_CHARACTERS = 100_000
 FormatName = Literal["tags", "boxed", "whole"]
-LAYOUTS: dict[FormatName, str] = {
+LAYOUTS: dict[str, str] = {
     "tags": "<think>{reasoning}</think><answer>{answer}</answer>",
     "boxed": "{reasoning}\n\\boxed{{answer}}",
     "whole": "{answer}",
@@ -23,21 +23,29 @@ _BOX = "\\boxed{"
 class ReplyFormat:
     """Where a reply's answer stands, and the `layout` of the replies that rewardlab writes itself.
 
-    Without `actions`, as in a task, any text is an answer.
+    Without `actions`, as in a task, any text is an answer. Under the name `layout`, that says where the answer stands.
     """
 
     actions: tuple[str, ...]
-    name: FormatName = "tags"
+    name: FormatName | Literal["layout"] = "tags"
     layout: str | None = None
 
     @property
     def template(self) -> str:
-        return self.layout or LAYOUTS[self.name]
+        return self.layout or LAYOUTS.get(self.name, "")
+
+    def fitted(self) -> "ReplyFormat":
+        """This, or else the first format that finds the answer in the layout's replies."""
+        options = (replace(self, name=name) for name in (self.name, *get_args(FormatName)))
+        readable = (each for each in options if each.answer_text(each.write("1", "So.")) == "1")
+        return next(readable, replace(self, name="layout"))
 
     def answer_text(self, completion: str) -> str | None:
         if self.name == "tags":
             answer, closed, _ = completion[_answer_start(completion) :].partition("<answer>")[2].partition("</answer>")
             return answer.strip() if closed else None
+        if self.name == "layout":
+            return _between_marks(completion, *_marks(self.template))
         return _last_box(completion) if self.name == "boxed" else completion.rpartition("</think>")[2].strip()
 
     def action(self, completion: str) -> str | None:
@@ -110,6 +118,24 @@ def _last_box(completion: str) -> str | None:
         if not depth:
             return rest[: brace.start()].strip()
     return None
+
+
+@lru_cache(maxsize=32)
+def _marks(layout: str) -> tuple[str, str]:
+    """What stands before and after the answer: the nearest tag, or else the rest of the nearest line."""
+    before, _, after = layout.partition("{answer}")
+    before, after = before.rpartition("{reasoning}")[2].strip(), after.partition("{reasoning}")[0].strip()
+    opening, closing = re.search(r"<[^<>]+>$", before), re.match(r"<[^<>]+>", after)
+    return opening[0] if opening else before.rpartition("\n")[2], closing[0] if closing else after.partition("\n")[0]
+
+
+def _between_marks(completion: str, opening: str, closing: str) -> str | None:
+    """After the last opening mark, up to a closing tag or the line's end. With no opening mark, the last line."""
+    _, opened, rest = f"\n{completion.strip()}".rpartition(opening or "\n")
+    if closing.startswith("<"):
+        answer, closed, _ = rest.partition(closing)
+        return answer.strip() if opened and closed else None
+    return rest.strip().partition("\n")[0].strip().removesuffix(closing).strip() if opened else None
 
 
 def _answer_start(completion: str) -> int:

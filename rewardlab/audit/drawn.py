@@ -81,6 +81,8 @@ def finding(drawn: dict[str, Any]) -> str:
         text += f" {drawn['always_solved']:.0%} of problems are always solved, and {drawn['never_solved']:.0%} never."
     if drawn["unparsed_rate"]:
         text += f" The recipe's format finds no answer in {drawn['unparsed_rate']:.0%} of replies."
+    if drawn["unparsed_rate"] > 0.8:
+        text += " A run can teach the format first, with train.warmup.steps."
     if drawn["near_misses"]:
         return f"{text} {drawn['near_misses']:,} nearly name an action, such as {excerpt(drawn['near_miss'], 160)}."
     return f"{text} One reply: {excerpt(drawn['example'], 160)}."

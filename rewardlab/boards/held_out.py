@@ -25,7 +25,8 @@ BOARDS_A_BATCH = 256
 def measure_held_out(lab: BaseLab, policy: Policy, test: Sequence[Sample], label: str) -> HeldOut:
     """The exact expectation where the policy gives probabilities, and else its one reply to each board."""
     game, states = lab.game, [sample.state for sample in test]
-    answers = answers_to(policy, [sample.view for sample in test], f"Held-out boards, {label}")
+    things = "problems" if lab.recipe.task else "boards"
+    answers = answers_to(policy, [sample.view for sample in test], f"Held-out {things}, {label}")
     if isinstance(game, TaskGame):
         return _on_problems(lab, game, test, answers)
     exact = answers[0].probabilities is not None

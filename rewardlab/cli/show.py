@@ -116,7 +116,7 @@ def comparison(result: Data) -> None:
 
 def run(summary: Data) -> None:
     table(*tables.run_tables(Path(summary["folder"]).name, summary))
-    say(f"The adapter, the log of moves and the summary are in {summary['folder']}/.")
+    say(f"The adapter, the log of replies and the summary are in {summary['folder']}/.")
 
 
 def evaluation(result: Data) -> None:

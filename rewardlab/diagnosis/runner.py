@@ -9,6 +9,7 @@ from rewardlab.diagnosis.detectors.finding import figure
 from rewardlab.diagnosis.history import History
 from rewardlab.diagnosis.logs import Log, OwnLog, open_log
 from rewardlab.diagnosis.samples import sample
+from rewardlab.diagnosis.series import Series
 from rewardlab.errors import UserError
 from rewardlab.results import FORMAT, Diagnosis
 from rewardlab.terminal import progress
@@ -69,7 +70,10 @@ def _conclusion(history: History, findings: Sequence[Finding]) -> str:
     found = ", ".join(
         f"{each.kind}{f' in `{each.term}`' if each.term else ''} from step {each.step}" for each in findings
     )
-    course = (
-        f"The reward went from {figure(reward.opening.mean)} to {figure(reward.ending.mean)} by step {reward.last}."
-    )
+    opening, ending = (f"{figure(part.mean)} ({_steps(part)})" for part in (reward.opening, reward.ending))
+    course = f"The reward went from {opening} to {ending}."
     return f"Found {found}. {course}" if findings else f"No findings. {course}"
+
+
+def _steps(part: Series) -> str:
+    return f"steps {part.first} to {part.last}" if len(part) > 1 else f"step {part.first}"

@@ -56,7 +56,8 @@ def build(recipe: Recipe) -> BaseLab:
     make, section = binder.bind(kind, section.use, section, kind)
     with at(kind):
         game = _start(make, binder.plugins[0])
-    vars(game)[REPLY_FORMAT] = ReplyFormat(tuple(game.actions), recipe.reply.format, recipe.reply.layout)
+    replies = ReplyFormat(tuple(game.actions), recipe.reply.format, recipe.reply.layout)
+    vars(game)[REPLY_FORMAT] = replies.fitted() if recipe.task else replies
     if isinstance(game, TaskGame):
         binder.columns = game.columns
     renderer, renderer_section = binder.bind(

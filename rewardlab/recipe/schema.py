@@ -95,7 +95,8 @@ class Reply(Section):
     format: FormatName = "tags"
     """Where the answer stands: in `<answer>` tags, in the last `\\boxed{}`, or alone. In short: `reply: boxed`."""
     layout: Annotated[str, AfterValidator(_has_an_answer)] | None = None
-    """How rewardlab writes its own replies, with `{reasoning}` and `{answer}`. Null is one that the rewards pay."""
+    """How rewardlab writes its own replies, with `{reasoning}` and `{answer}`. Null is one that the rewards pay.
+    In a task it is also asked for, and read."""
 
 
 class Prompt(Section):

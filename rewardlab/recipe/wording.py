@@ -1,6 +1,6 @@
 """The prompt of a recipe that gives none: it asks for the recipe's reply format."""
 
-from rewardlab.api.replies import FormatName
+from rewardlab.api.replies import FormatName, filled
 from rewardlab.recipe.schema import Prompt, Recipe
 
 _FOR_GAMES: dict[FormatName, str | None] = {
@@ -13,16 +13,20 @@ _FOR_TASKS: dict[FormatName, str | None] = {
     "boxed": "Reason first, then give the answer alone inside \\boxed{}.",
     "whole": "Reply with the answer and nothing else.",
 }
+_FOR_A_LAYOUT = "Lay out your reply like this:\n"
 _PROBLEM = "{problem}"
 
 
 def instruction(recipe: Recipe) -> str | None:
+    if recipe.task and recipe.reply.layout:
+        return _FOR_A_LAYOUT + filled(recipe.reply.layout, reasoning="(your reasoning)", answer="(the answer alone)")
     return (_FOR_TASKS if recipe.task else _FOR_GAMES)[recipe.reply.format]
 
 
 def resolved_prompt(recipe: Recipe) -> Prompt:
     """A default that was filled in for another format, as in a stored recipe, gives way too."""
     prompt = recipe.prompt
-    system = instruction(recipe) if prompt.system in (*_FOR_GAMES.values(), *_FOR_TASKS.values()) else prompt.system
+    ours = prompt.system in (*_FOR_GAMES.values(), *_FOR_TASKS.values()) or str(prompt.system).startswith(_FOR_A_LAYOUT)
+    system = instruction(recipe) if ours else prompt.system
     user = _PROBLEM if recipe.task and prompt.user == Prompt().user else prompt.user
     return prompt.model_copy(update={"system": system, "user": user})

@@ -10,6 +10,7 @@ from PIL import Image, ImageOps
 from pydantic import Field
 
 from rewardlab.api.faults import at
+from rewardlab.api.replies import ReplyFormat
 from rewardlab.api.task import Problem, Task
 from rewardlab.api.task_game import MOST_PROBLEMS, is_prompt
 from rewardlab.errors import UserError, did_you_mean, excerpt
@@ -20,8 +21,9 @@ from rewardlab.tasks.rows import read_rows
 class Table(Task):
     """The rows of JSON Lines, CSV or Parquet at `path`, or of the Hub dataset of that name, with `subset` and `split`.
 
-    `prompt`, `answer` and `image` name columns. With `answer_after`, such as `####`, the answer is what follows that in
-    its column. Paths of images start from the folder `images`, or else the file's. `scorer` decides what is right.
+    `prompt`, `answer` and `image` name columns. A worked solution's answer is what follows `answer_after`. By default
+    that is `####` on its last line, or else the answer is its last box. Paths of images start from the folder `images`,
+    or else the file's. `scorer` decides what is right.
     """
 
     def __init__(
@@ -105,7 +107,9 @@ def _answer(value: Any, column: str, after: str | None) -> str:
     text = json.dumps(value) if isinstance(value, bool) else str(value)
     if after and after not in text:
         raise UserError(f"{column} has no {after!r}, which task.answer_after looks for.")
-    return (text.rpartition(after)[2] if after else text).strip()
+    if after or "####" in text.strip().rpartition("\n")[2]:
+        return text.rpartition(after or "####")[2].strip() or text.strip()
+    return ReplyFormat((), "boxed").answer_text(text) or text.strip()
 
 
 def _one_image(value: Any) -> str | bytes | None:

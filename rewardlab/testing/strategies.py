@@ -85,7 +85,7 @@ def malformed_replies(game: AnyGame) -> st.SearchStrategy[str]:
         st.builds(replies.write, st.text(max_size=8), reasonings),
         st.builds(str.replace, good, st.sampled_from(TAGS), st.just("")),
         st.builds(str.__add__, good, good | st.text(min_size=1, max_size=8)),
-        _spaces if replies.name == "whole" else st.nothing(),  # There, nothing else is malformed.
+        _spaces if replies.name in ("whole", "layout") else st.nothing(),  # There, nothing else may be malformed.
     ).filter(lambda reply: not replies.is_well_formed(reply))
 
 

@@ -15,7 +15,7 @@ from rewardlab.api.faults import at, game_faults
 from rewardlab.api.luck import luck
 from rewardlab.api.replies import format_of
 from rewardlab.boards import Boards, Sample, measure_held_out
-from rewardlab.errors import RewardlabError
+from rewardlab.errors import RewardlabError, excerpt
 from rewardlab.files import write_json
 from rewardlab.models.devices import device
 from rewardlab.models.loading import dtype_of
@@ -27,7 +27,7 @@ from rewardlab.rollout import Policy, contest, evaluation, shown_blank
 from rewardlab.runlog import RunFolder, RunLog
 from rewardlab.scoring import Group, action_rewards, score, separates
 from rewardlab.stats import with_margin
-from rewardlab.terminal import note, progress
+from rewardlab.terminal import note, progress, warn
 from rewardlab.training.callbacks import StopOnFinding
 from rewardlab.training.feed import Feed
 from rewardlab.training.processes import on_main, process_count
@@ -102,6 +102,11 @@ def _move_terms(lab: BaseLab, test: Sequence[Sample]) -> list[str]:
     else:
         raw = action_rewards(lab, [sample.board for sample in test])
     separating = separates(raw, lab.recipe.train)
+    if lab.recipe.task and len(set(answers)) > 1 and not separating.any():
+        warn(
+            f"no term tells a right answer from a wrong one in replies such as {excerpt(answers[0])}. If the rewards "
+            "read another layout, the accuracy will miss their answers. `rewardlab audit` finds it, for reply.layout."
+        )
     return [label for term, label in enumerate(lab.labels) if separating[:, term].any()]
 
 

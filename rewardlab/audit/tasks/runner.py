@@ -128,5 +128,5 @@ def _notes(game: TaskGame, replies: ReplyFormat, answered: int) -> Iterator[str]
     if replies != format_of(game):
         yield (
             f"Note: the rewards pay more of a reply that is laid out as {excerpt(replies.layout, 500)}, so the audit "
-            "wrote its replies so. Make sure that the prompt asks for this, and give it as reply.layout."
+            "wrote its replies so. Give it as reply.layout: the default prompt then asks for it, and accuracy reads it."
         )
