@@ -154,6 +154,25 @@ def test_identical_prompts_in_verl_are_grouped_by_their_truths_or_not_at_all(tmp
     assert any("Cannot tell which replies shared a prompt" in note for note in blind.notes)
 
 
+def means_alone(folder, steps, **figures):
+    entries = [{"step": step, "reward": 0.5, "rewards/mine/mean": 0.5} | figures for step in steps]
+    (folder / "trainer_state.json").write_text(json.dumps({"log_history": entries}))
+    return diagnose(folder)
+
+
+@pytest.mark.parametrize("steps", [range(10, 40, 10), range(1, 37)], ids=["TRL's default", "every step"])
+def test_a_constant_reward_is_not_taken_for_a_solved_task(tmp_path, steps):
+    result = means_alone(tmp_path, steps, reward_std=0, frac_reward_zero_std=1, **{"rewards/mine/std": 0})
+    advice = {finding["kind"]: finding["advice"] for finding in result.findings}
+    assert "dead_term" in advice
+    assert "reads the reply" in advice["flat_groups"]
+    assert "learning_rate" not in " ".join(advice.values())
+
+
+def test_a_short_log_is_not_called_healthy(tmp_path):
+    assert "too few" in means_alone(tmp_path, [10, 20, 30], reward_std=0.4, frac_reward_zero_std=0.1).conclusion
+
+
 def test_verls_v1_trainer_gives_each_reply_a_uid_of_its_own_and_logs_no_terms(tmp_path):
     for file in write_verl(tmp_path, Run(fault="flat_groups", steps=20, start=5).batches()).iterdir():
         rows = [json.loads(line) for line in file.read_text().splitlines()]

@@ -10,7 +10,7 @@ import numpy as np
 from rewardlab.diagnosis.batch import Indices
 from rewardlab.diagnosis.series import Series
 from rewardlab.diagnosis.steps import Step
-from rewardlab.scoring.advantages import Floats
+from rewardlab.scoring.advantages import TIE, Floats
 
 _GROUPS_IN_A_MEAN, _USUAL_GROUP = 4, 4  # Taken where a log has means alone.
 
@@ -47,6 +47,12 @@ class History:
     def group_size(self) -> int | None:
         sizes = [row.replies / row.groups for row in self.rows if row.groups]
         return round(float(np.median(sizes))) if sizes else None
+
+    @cached_property
+    def constant(self) -> bool:
+        """Whether every reply so far has earned one and the same total."""
+        spread, reward = self.series("spread").values, self.series("reward").values
+        return bool(len(spread) and spread.max() <= TIE and np.ptp(reward) <= TIE)
 
     @property
     def flat_by_chance(self) -> float:
@@ -102,7 +108,9 @@ class History:
 
     @cached_property
     def _groups(self) -> Floats:
-        return np.array([row.groups or _GROUPS_IN_A_MEAN for row in self.rows], np.float64)
+        """A logged mean covers every step since the last, each with a group at least."""
+        in_a_mean = max(_GROUPS_IN_A_MEAN, np.median(np.diff(self._steps)) if len(self.rows) > 1 else 1)
+        return np.array([row.groups or in_a_mean for row in self.rows], np.float64)
 
     def _series(self, values: Sequence[float | None], counts: Floats) -> Series:
         return Series.known(self._steps, np.array(values, np.float64), counts)

@@ -6,6 +6,7 @@ from typing import Any
 
 from rewardlab.diagnosis.detectors import Finding, detect
 from rewardlab.diagnosis.detectors.finding import figure
+from rewardlab.diagnosis.detectors.learning import LEAST_STEPS
 from rewardlab.diagnosis.history import History
 from rewardlab.diagnosis.logs import Log, OwnLog, open_log
 from rewardlab.diagnosis.samples import sample
@@ -72,7 +73,10 @@ def _conclusion(history: History, findings: Sequence[Finding]) -> str:
     )
     opening, ending = (f"{figure(part.mean)} ({_steps(part)})" for part in (reward.opening, reward.ending))
     course = f"The reward went from {opening} to {ending}."
-    return f"Found {found}. {course}" if findings else f"No findings. {course}"
+    if findings:
+        return f"Found {found}. {course}"
+    doubt = f", but {len(reward)} logged step(s) are too few to call the run healthy" * (len(reward) < LEAST_STEPS)
+    return f"No findings{doubt}. {course}"
 
 
 def _steps(part: Series) -> str:

@@ -79,7 +79,7 @@ def steps_table(result: Data) -> Table:
     figures = {"reward": "{:z.3g}", "flat": "{:.0%}", "length": "{:,.0f}", "cut": "{:.0%}", "same_reply": "{:.0%}"}
     rows = [
         [
-            "–".join(dict.fromkeys(str(step["step"]) for step in (part[0], part[-1]))),
+            _span(part),
             *(_shown(_mean(part, _key(key)), form) for key, form in figures.items()),
         ]
         for part in _stretches(result["steps"], TABLE_ROWS)
@@ -99,11 +99,14 @@ def terms_table(result: Data) -> Table:
         ]
         for label, weight in result["weights"].items()
     ]
-    note = "Means are raw. A term separates a group if it pays its replies differently."
+    columns = ["term", "weight", *(f"at {_span(part)}" for part in (parts[0], parts[-1])), "separates"]
+    note = "Raw means, at the first and last steps. A term separates a group if it pays its replies differently."
     inferred = "" if result["trainer"] == "rewardlab" else " Weights are inferred from the log, where it allows."
-    return Table(
-        f"{result['name']}: terms", ["term", "weight", "at first", "at last", "separates"], rows, note + inferred
-    )
+    return Table(f"{result['name']}: terms", columns, rows, note + inferred)
+
+
+def _span(steps: Sequence[Data]) -> str:
+    return "–".join(dict.fromkeys(str(step["step"]) for step in (steps[0], steps[-1])))
 
 
 def group_lines(group: Data) -> list[str]:

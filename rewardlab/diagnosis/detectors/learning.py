@@ -23,9 +23,15 @@ def flat_groups(history: History) -> Said:
     if solved and stretch.first > flat.first and (stretch.mean < _NEARLY_ALL or len(stretch) < len(flat) / 4):
         yield f"{seen} The model has learned most of these prompts."
         return
-    if solved:
+    no_answers = history.rows[-1].answers.get(NO_ANSWER, 0) >= _NEARLY_ALL and setting.trainer == "rewardlab"
+    if history.constant and not no_answers:
+        advice = (
+            f"Every reply has earned {figure(history.reward.mean)}. Check that the reward reads the reply. If it "
+            "does, the prompts are all too easy or all too hard."
+        )
+    elif solved:
         advice = "Their replies all earn the top reward, so there is little left to learn: stop, or add harder prompts."
-    elif history.rows[-1].answers.get(NO_ANSWER, 0) >= _NEARLY_ALL and setting.trainer == "rewardlab":
+    elif no_answers:
         advice = "No reply gives an answer: teach the format first, with train.warmup.steps."
     else:
         advice = f"Pay for partial progress, drop the prompts on which all replies tie, or raise {setting.group}."
@@ -69,6 +75,10 @@ def no_learning(history: History) -> Said:
         moved = "has fallen" if change < -CLEAR * error else "has not risen beyond its noise"
         seen = f"The reward {moved}: it went {ends}, a fitted change of {figure(change)} ± {figure(2 * error)}."
         advice = f"Check that the best reply of a group is the one you want. If so, try another {setting.rate}."
+        if history.constant:
+            seen = f"The reward has stayed at {figure(reward.mean)}."
+        if history.series("flat").mean >= _NEARLY_ALL:
+            advice = "Flat groups give no gradient, so mend those first."
         yield Finding(
             "no_learning", None, reward.first, reward.last, seen, advice, evidence | {"change": change, "error": error}
         )
