@@ -256,3 +256,9 @@ def test_what_is_no_log_is_refused(cli, tmp_path, name, text, message):
     (tmp_path / name).write_text(text)
     result = cli("diagnose", tmp_path)
     assert (result.code, message in result.err) == (2, True), result.err
+
+
+def test_a_folder_of_logs_lists_them(cli, tmp_path):
+    write_verl(tmp_path / "runs" / "first", Run(steps=2).batches())
+    (tmp_path / "runs" / "notes").mkdir()
+    assert cli("diagnose", "runs").err.strip().endswith("Name one of these: runs/first.")

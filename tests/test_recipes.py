@@ -177,3 +177,9 @@ def test_trls_settings_are_all_given_their_places_at_once():
 def test_deep_nesting_is_refused_in_our_words():
     with pytest.raises(UserError, match="nested more deeply than the limit of 20 levels"):
         load_recipe("smoke", ["name=" + "[" * 30 + "]" * 30])
+
+
+def test_a_slip_names_the_keys_or_the_file_that_was_meant(cli, tmp_path):
+    assert "Keys here: steps, " in cli("validate", "smoke", "train.warmup=20").err
+    (tmp_path / "mine.yaml").write_text("extends: smoke")
+    assert "Did you mean mine.yaml?" in cli("validate", "mine.yml").err

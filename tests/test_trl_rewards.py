@@ -7,7 +7,7 @@ import sys
 import pytest
 from tokenizers import Tokenizer
 
-from helpers import PAIR, SMALL, lab_of, paid
+from helpers import PAIR, SMALL, json_lines, lab_of, paid
 from rewardlab import Lab, PluginError, UserError
 from rewardlab.rollout import group_terms
 from rewardlab.scoring import Group, score
@@ -114,3 +114,19 @@ for os.environ["REWARDLAB_WORKERS"] in "12":
     one, two = subprocess.run([sys.executable, "-c", script], check=True, capture_output=True).stdout.splitlines()
     assert json.loads(one)["terms"]["mine"]["varies"] == 1
     assert one == two
+
+
+@pytest.mark.parametrize(
+    ("term", "advice"),
+    [
+        ("{trl: own.py}", "own.py:function"),
+        ("{trl: 'own.py:word'}", "Did you mean words?"),
+        ("{use: 'own.py:words'}", "Give a TRL function as `trl`"),
+        ("{trl: 'own.py:words'}", "conversational: false"),
+    ],
+)
+def test_a_newcomers_slips_are_told_the_way_out(cli, tmp_path, term, advice):
+    (tmp_path / "own.py").write_text("def words(completions, **_):\n    return [len(c.split()) for c in completions]\n")
+    json_lines(tmp_path / "replies.jsonl", [{"state": PAIR, "completion": "a b"}] * 2)
+    result = cli("score", "density_max", "replies.jsonl", f"rewards={{own: {term}}}")
+    assert (result.code, advice in result.err) == (2, True), result.err

@@ -72,7 +72,7 @@ def _conclusion(history: History, findings: Sequence[Finding]) -> str:
         f"{each.kind}{f' in `{each.term}`' if each.term else ''} from step {each.step}" for each in findings
     )
     opening, ending = (f"{figure(part.mean)} ({_steps(part)})" for part in (reward.opening, reward.ending))
-    course = f"The reward went from {opening} to {ending}."
+    course = f"The reward went from {opening} to {ending}." if len(reward) > 2 else f"The reward is {ending}."
     if findings:
         return f"Found {found}. {course}"
     doubt = f", but {len(reward)} logged step(s) are too few to call the run healthy" * (len(reward) < LEAST_STEPS)

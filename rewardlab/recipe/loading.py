@@ -63,7 +63,8 @@ def locate(source: str, folder: Path, shipped: Path = SHIPPED, besides: Path | N
         if path.is_file() and path.resolve() != besides:
             return path
     names = sorted(path.stem for path in shipped.glob("*.yaml"))
-    hint = did_you_mean(Path(source).stem, names) or f" Shipped: {', '.join(names)}."
+    beside = [path.name for path in local.parent.glob("*.y*ml") if path.resolve() != besides]
+    hint = did_you_mean(local.name, beside) or did_you_mean(local.stem, names) or f" Shipped: {', '.join(names)}."
     raise UserError(f"{source}: no such file.{hint}")
 
 

@@ -33,6 +33,10 @@ class Registry:
             raise UserError(f"the {kind} {name} is offered by {sources}. Rename or remove one.")
         if offers:
             return offers[0]
+        if kind == "reward" and ".py" in name:
+            raise UserError(
+                "`use` takes a plugin's name. Give a TRL function as `trl`, or a plugin's file in `plugins`."
+            )
         names = [plugin.name for plugin in self.plugins if plugin.kind == kind]
         failures = "".join(f"\n  {item.distribution} failed to load: {item.error}" for item in self.broken)
         raise UserError(f"no such {kind}.{did_you_mean(name, names)} (see `rewardlab plugins`){failures}")

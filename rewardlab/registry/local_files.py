@@ -10,7 +10,7 @@ from pkgutil import resolve_name
 from types import ModuleType
 from typing import Any
 
-from rewardlab.errors import UserError, describe
+from rewardlab.errors import UserError, describe, did_you_mean
 
 _NEVER_LOCAL = {*sys.stdlib_module_names, "rewardlab", "rewardlab_plugins"}
 
@@ -60,7 +60,13 @@ def import_file(path: Path) -> ModuleType:
 def load_function(reference: str) -> Callable[..., Any]:
     """What `file.py:function` or `module:function` names."""
     source, _, name = reference.rpartition(":")
+    if reference.endswith(".py"):
+        raise UserError(f"{reference}: name the function too, as in {Path(reference).name}:function.")
     module = import_file(Path(source).expanduser()) if source.endswith(".py") else None
+    if module and not hasattr(module, name):
+        own = [each for each, value in vars(module).items() if getattr(value, "__module__", None) == module.__name__]
+        hint = did_you_mean(name, own) or f" It has: {', '.join(own) or 'none'}."
+        raise UserError(f"{source} has no function {name}.{hint}")
     try:
         function: Callable[..., Any] = getattr(module, name) if module else resolve_name(reference)
     except Exception as error:

@@ -152,7 +152,7 @@ _FACTS = {
 def _data(recipe: Data) -> str:
     data, things = recipe["data"], "problems" if recipe.get("task") else "boards"
     source = "" if recipe.get("task") else f" from `{data['source']}`"
-    return f"up to {data['train']:,} training {things}{source}, and {data['test']:,} held out"
+    return f"up to {data['train']:,} training {things}{source}, and up to {data['test']:,} held out"
 
 
 def _scores(players: Iterable[tuple[str, Data]]) -> str:

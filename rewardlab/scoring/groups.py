@@ -15,7 +15,7 @@ from rewardlab.errors import PluginError, UserError, describe, excerpt
 from rewardlab.recipe import BaseLab
 from rewardlab.recipe.schema import LARGEST
 from rewardlab.scoring.advantages import Floats, totals, weights_at
-from rewardlab.scoring.trl_calls import awaited, trl_arguments
+from rewardlab.scoring.trl_calls import awaited, likely_cause, trl_arguments
 from rewardlab.scoring.turns import turn_of
 
 
@@ -140,7 +140,8 @@ def _each_group(
             break
     for (turns, _), result in zip(groups, awaited(results), strict=False):
         if isinstance(result, BaseException):
-            raise _fault(lab, term, turns[0], f"raised {describe(result)}") from result
+            cause = likely_cause(lab, term, turns[0].before, result) if reward.takes == "trl" else ""
+            raise _fault(lab, term, turns[0], f"raised {describe(result)}{cause}") from result
         paid = (
             result.tolist() if hasattr(result, "tolist") else list(result) if isinstance(result, Iterator) else result
         )

@@ -41,6 +41,17 @@ def trl_arguments(
     }
 
 
+def likely_cause(lab: BaseLab, term: int, state: Any, error: BaseException) -> str:
+    """What to add to a function's error if it may come from how the function was called."""
+    if not isinstance(error, TypeError | AttributeError):
+        return ""
+    if "'list'" in str(error) and lab.recipe.rewards[lab.labels[term]].options["conversational"]:
+        return " (if it takes completions as strings, give it `conversational: false`)"
+    if "NoneType" in str(error) and isinstance(state, Problem) and state.id is None:
+        return " (this problem is not one of the task's, so every column but `answer` is None)"
+    return ""
+
+
 def ground_truth(encoded_state: Any, seed: int) -> str:
     """Board and luck in the one string that other trainers hand to a reward."""
     return json.dumps({"state": encoded_state, "seed": seed})
