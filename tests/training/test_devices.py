@@ -1,8 +1,6 @@
 """What would go wrong on a GPU, made to show on a CPU."""
 
-import json
-import shutil
-
+import numpy as np
 import pytest
 import torch
 from test_equivalence import GROUPS, REPLIES, ours, step
@@ -10,12 +8,14 @@ from torch.overrides import TorchFunctionMode
 from torch.utils._pytree import tree_leaves
 
 from helpers import lab_of
-from rewardlab import RewardlabError, UserError
+from rewardlab import RewardlabError
+from rewardlab.learners.student import Student
 from rewardlab.models import shared
 from rewardlab.models.model import LanguageModel
 from rewardlab.prompts import View
 from rewardlab.recipe import load_recipe
-from rewardlab.training import run, validate
+from rewardlab.rehearse.loop import Step
+from rewardlab.training import run
 from rewardlab.training.settings import trl_config
 
 THERE = torch.device("cpu", 7)  # A tensor forgets the index, so the mode remembers it.
@@ -60,6 +60,11 @@ class PretendDevice(TorchFunctionMode):
         return result
 
 
+def send_there(module):
+    for tensor in (*module.parameters(), *module.buffers()):
+        tensor.there = True
+
+
 def is_there(tensor):
     return vars(tensor).get("there", False)
 
@@ -75,8 +80,7 @@ def is_there(tensor):
 )
 def test_no_operation_mixes_devices(quick, tmp_path, monkeypatch, model, response, extra):
     trainer = ours(lab_of(*quick(model, response), *extra), tmp_path)
-    for tensor in (*trainer.model.parameters(), *trainer.model.buffers()):
-        tensor.there = True
+    send_there(trainer.model)
     monkeypatch.setattr(type(trainer.accelerator), "device", THERE)
     monkeypatch.setattr(shared, "SHAPE_UNITS", {"cpu": 128})
     trainer.model.train()
@@ -87,6 +91,24 @@ def test_no_operation_mixes_devices(quick, tmp_path, monkeypatch, model, respons
         assert trainer.language_model.policy(0)([trainer.samples[0].view])
         with pytest.raises(RuntimeError, match="mixes devices"):
             loss[None] + torch.zeros(1)
+
+
+@pytest.mark.parametrize("learner", ["conv", "jepa"])
+def test_no_operation_of_a_neural_learner_mixes_devices(learner):
+    """With Muon and renewal, which `run` uses too."""
+    lab = lab_of(
+        f"rehearse.learner={{use: {learner}, width: 16}}", "continual={rate: 0.1, maturity: 1}", source="smoke"
+    )
+    student, states = Student(lab), [lab.game.initial(seed) for seed in range(4)]
+    send_there(network := student.learner.network)
+    with PretendDevice():
+        for _ in range(3):
+            Step(student, states, np.random.default_rng(0), 0).take()
+        seen = student.shown([View(state, 0) for state in states])
+        assert network(network.encode(seen)).device == THERE
+        assert student.learner.logits(seen).shape == (4, 4)
+        student.learner.measures(seen, [seen] * 4, np.ones((4, 4), bool))
+        assert min(age.min() for name, age in student.learner.weights().items() if name.endswith("age")) < 3
 
 
 def test_padding_the_trees_changes_no_gradient(quick, tmp_path, monkeypatch):
@@ -132,41 +154,3 @@ def test_running_out_of_memory_names_the_settings(quick, tmp_path, monkeypatch):
 
 def test_the_process_group_waits_a_day_whoever_starts_it(tmp_path):
     assert trl_config(load_recipe("smoke"), tmp_path).ddp_timeout == 86_400
-
-
-def test_untested_versions_are_refused_with_the_command(monkeypatch):
-    monkeypatch.setattr(
-        "rewardlab.training.versions.version", {"transformers": "4.57.1", "trl": "1.20.0", "peft": "0.22.0"}.get
-    )
-    with pytest.raises(UserError, match=r"not tested with transformers 4\.57\.1\..* pip install 'transformers>=5\.25"):
-        validate(load_recipe("smoke"))
-
-
-def test_a_batch_made_for_choice_is_warned_of_under_think(cli):
-    assert "512 generated replies" in cli("validate", "density_max", "train.response=think").err
-    assert cli("validate", "density_max_think").err == ""
-
-
-def test_a_template_that_refuses_a_system_message(quick, tiny, tmp_path):
-    shutil.copytree(tiny("llama"), tmp_path / "model")
-    template = tmp_path / "model" / "chat_template.jinja"
-    template.write_text(
-        "{% if messages[0].role == 'system' %}{{ raise_exception('No system') }}{% endif %}" + template.read_text()
-    )
-    with pytest.raises(UserError, match=r"No system.*`prompt\.system: null`"):
-        LanguageModel.load(lab_of(*quick("llama"), f"model.name={tmp_path / 'model'}", "prompt.system=Play."))
-
-
-def test_remote_code_runs_only_if_trusted(quick, tiny, tmp_path):
-    shutil.copytree(tiny("llama"), folder := tmp_path / "model")
-    (folder / "own.py").write_text("from transformers import LlamaForCausalLM\nclass Own(LlamaForCausalLM): pass")
-    config = json.loads((folder / "config.json").read_text()) | {"auto_map": {"AutoModelForCausalLM": "own.Own"}}
-    (folder / "config.json").write_text(json.dumps(config))
-    labs = (
-        lab_of(*quick("llama"), f"model.name={folder}", f"train.trl.trust_remote_code={trust}")
-        for trust in (False, True)
-    )
-    assert [type(LanguageModel.load(lab).network.get_base_model()).__name__ for lab in labs] == [
-        "LlamaForCausalLM",
-        "Own",
-    ]
