@@ -90,7 +90,7 @@ def test_a_function_from_a_file_plays_beside_the_baselines(cli, tmp_path):
     assert list(result["players"]) == ["mine.py:policy", "random", "blind", "search"]
     assert result["players"]["mine.py:policy"]["scores"] == result["players"]["blind"]["scores"]
     assert (result["illegal"], "likeliest legal" in result["rule"]) == ("next", True)
-    assert "cannot load mine.py:polcy" in cli("eval", "density_max", "--player", "mine.py:polcy").err
+    assert "no function polcy. Did you mean policy?" in cli("eval", "density_max", "--player", "mine.py:polcy").err
 
 
 def test_a_function_takes_no_baselines_name_and_its_faults_are_named():
