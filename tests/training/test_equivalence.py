@@ -220,6 +220,7 @@ def test_the_settings_that_need_the_stock_path_have_trls_defaults():
     assert {key: GRPOConfig.__dataclass_fields__[key].default for key in STOCK_ONLY} == STOCK_ONLY
 
 
+@pytest.mark.skipif(not hasattr(torch.optim, "Muon"), reason="an older torch has no Muon to compare with")
 @pytest.mark.parametrize("shape", [(8, 40), (40, 8)])
 def test_muon_steps_as_torchs_does_up_to_its_rounding(shape):
     torch.manual_seed(0)

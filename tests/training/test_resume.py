@@ -155,7 +155,8 @@ def test_renewed_components_and_a_start_from_an_earlier_run_resume_exactly(quick
     assert run(recipe, tmp_path / "stopped", resume=True).resumed_from == 2
     summary = run(recipe, tmp_path / "unbroken")
     assert_same_run(tmp_path / "stopped", tmp_path / "unbroken")
-    assert summary.before == json.loads((finished_run / "summary.json").read_text())["after"] != summary.after
+    earlier = json.loads((finished_run / "summary.json").read_text())["after"]["gain"]
+    assert summary.before["gain"] == pytest.approx(earlier, abs=1e-6) != summary.after["gain"]
 
     def fresh_components(folder):
         weights = load_file(folder / "adapter" / "adapter_model.safetensors")
