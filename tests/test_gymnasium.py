@@ -37,6 +37,21 @@ def test_the_shortest_way_gives_the_games_of_the_whole_way():
     assert quick == whole
 
 
+@pytest.mark.filterwarnings("ignore:.*latest versioned environment")
+@pytest.mark.parametrize(
+    ("name", "settings", "moves"),
+    [
+        ("Taxi-v4", {"max_episode_steps": 7}, 7),
+        ("Taxi-v4", {"render_mode": "human", "disable_env_checker": False, "max_episode_steps": None}, 200),
+        ("Taxi", {}, 200),
+        ("gymnasium.envs:Taxi-v4", {}, 200),
+    ],
+)
+def test_it_takes_what_gymnasium_make_takes(name, settings, moves):
+    [episode] = episodes(lab_for(name, settings=settings), "random", [0])
+    assert len(episode.states[-1].way) == moves
+
+
 def test_its_own_text_and_images():
     lab = lab_for("FrozenLake-v1", "renderer=frames")
     assert lab.game.text(lab.game.initial(0)).startswith("[S on red]FFF\nFHFH")
@@ -49,6 +64,7 @@ def test_its_own_text_and_images():
         ("Pendulum-v1", {}, "only Discrete"),
         ("FrozenLake-v1", {"names": ["a", "b"]}, "has 4 actions"),
         ("Nope-v1", {}, "Nope"),
+        ("FrozenLake-v1", {"settings": {"max_episode_steps": 0}}, "above 0"),
     ],
 )
 def test_refusals_take_one_line(name, options, message):
@@ -63,6 +79,13 @@ def test_an_audit_draws_its_boards_and_says_that_the_reward_comes_late():
     assert "credit.horizon" in flat
     assert " / FHFH / " in findings[0] or " / F[F on red]FH / " in findings[0]
     assert '"way"' not in " ".join(findings)
+
+
+@pytest.mark.parametrize(("remedy", "hacked"), [([], True), (["rewards.valid_action={weight: 11}"], False)])
+def test_silence_beats_costly_moves_until_naming_an_action_is_paid(remedy, hacked):
+    sizes = ["data={train: 30, test: 5}", "audit.games=2", "game.settings={max_episode_steps: 10}"]
+    findings = lab_for("Taxi-v4", *sizes, *remedy).audit().findings
+    assert any(text.startswith("Hack: a reply that is empty") for text in findings) == hacked
 
 
 def test_a_baseline_never_makes_the_environment_go_back(monkeypatch):

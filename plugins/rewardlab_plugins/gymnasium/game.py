@@ -38,11 +38,12 @@ class Gymnasium(Game[Position]):
         except ImportError:
             raise UserError("this needs the extra `gymnasium`. Type: pip install 'rewardlab[gymnasium]'") from None
 
+        given = settings or {}
+
         def make(mode: str | None) -> Any:
             # Without its time limit: a game that is cut has not ended, and the core does the cutting.
-            return gymnasium.make(
-                id, max_episode_steps=-1, disable_env_checker=True, render_mode=mode, **settings or {}
-            )
+            ours: dict[str, Any] = {"max_episode_steps": -1, "disable_env_checker": True, "render_mode": mode}
+            return gymnasium.make(id, **given | ours)
 
         self._make, environment = make, make(None)
         if not isinstance(space := environment.action_space, gymnasium.spaces.Discrete):
@@ -52,7 +53,11 @@ class Gymnasium(Game[Position]):
             raise UserError(f"names: {id} has {len(numbers)} actions, and there are {len(names)} names.")
         self.actions = names or tuple(map(str, numbers))
         self.rules = rules or f"You are playing {id}. Earn as much reward as you can."
-        self.max_moves = gymnasium.spec(id.rpartition(":")[2]).max_episode_steps or self.max_moves
+        if (limit := given.get("max_episode_steps")) is None:
+            limit = gymnasium.spec(environment.spec.id).max_episode_steps or self.max_moves
+        elif type(limit) is not int or limit < 1:
+            raise UserError(f"settings.max_episode_steps must be a whole number above 0, not {limit!r}.")
+        self.max_moves = limit
         self._numbers, self._modes = (
             dict(zip(self.actions, numbers, strict=True)),
             environment.metadata.get("render_modes", ()),
