@@ -1,11 +1,10 @@
-"""Interruptions, and more than one process."""
+"""Interrupted runs, and what may be resumed."""
 
 import errno
 import json
 import os
 import shutil
 import signal
-import socket
 import sqlite3
 import subprocess
 import sys
@@ -19,28 +18,13 @@ import torch
 from filelock import FileLock
 from safetensors.torch import load_file
 
-from helpers import group_plugin, json_lines, lab_of, logged_moves, plugin_file
+from helpers import json_lines, lab_of, logged_moves, plugin_file
 from rewardlab import PluginError, RewardlabError, UserError
 from rewardlab.boards import make_boards
 from rewardlab.evaluation import play
 from rewardlab.recipe import load_recipe
-from rewardlab.rescoring import score_replies
 from rewardlab.training import run
-
-# A reward that varies with the reply, and does what the environment says late in training.
-TRIPWIRE = """if turn.progress > 0.8:
-        exec(os.getenv("TRIP", ""))
-    return len(turn.completion) % 5"""
-
-
-def tripwired(quick, tmp_path, *extra, model="qwen", response="think"):
-    return [
-        *quick(model, response),
-        *plugin_file(tmp_path, TRIPWIRE),
-        "rewards.mine={}",
-        "data.drop_flat=false",
-        *extra,
-    ]
+from run_helpers import TRIPWIRE, assert_rare_and_fading, rare_and_fading, tripwired
 
 
 def assert_same_run(first, second):
@@ -61,28 +45,6 @@ def stop_at_step(monkeypatch, step, error):
             raise error
 
     monkeypatch.setattr("rewardlab.training.monitor.Monitor.add", add)
-
-
-def rare_and_fading(folder):
-    return [*group_plugin(folder), "rewards.rarity.weight={start: 3, end: 0}"]
-
-
-def assert_rare_and_fading(folder, steps):
-    """The log against the definitions: of the group reward, the schedule, the total and TRL's advantage."""
-    moves = logged_moves(folder)
-    for _, members in groupby(moves, lambda move: move["group_id"]):
-        group = list(members)
-        replies, totals = [move["completion"] for move in group], [move["total"] for move in group]
-        for move in group:
-            progress, rarity = (move["step"] - 1) / (steps - 1), 1 - replies.count(move["completion"]) / len(replies)
-            raw, weighted = json.loads(move["rewards"]), json.loads(move["weighted"])
-            advantage = (move["total"] - fmean(totals)) / (stdev(totals) + 1e-4)
-            assert (move["progress"], raw["rarity"], weighted["rarity"]) == pytest.approx(
-                (progress, rarity, 3 * (1 - progress) * rarity)
-            )
-            assert (move["total"], move["advantage"]) == pytest.approx((sum(weighted.values()), advantage), abs=1e-2)
-    again = score_replies(load_recipe(folder), folder)
-    assert [line["total"] for line in again] == [move["total"] for move in moves]
 
 
 def test_a_group_reward_and_a_schedule_across_a_resume(quick, tmp_path, monkeypatch):
@@ -312,47 +274,3 @@ def test_a_used_folder_is_left_alone(cli, quick, finished_run, tmp_path):
         assert "another process" in refusal("--out", folder, "--resume")
     assert "already finished" in cli("run", "density_max", *quick(), "--out", folder, "--resume").err
     assert contents() == before
-
-
-@pytest.mark.parametrize("response", ["choice", "think"])
-@pytest.mark.slow
-def test_two_processes_write_one_log(quick, tmp_path, response):
-    """As two machines of one process each. Each has half of one group, so the group spans them."""
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        port = probe.getsockname()[1]
-    overrides = tripwired(
-        quick, tmp_path, "train.per_device_train_batch_size=6", *rare_and_fading(tmp_path), response=response
-    )
-    overrides += ["data={source: own_play, round_steps: 0}"]
-    launch = [
-        sys.executable,
-        "-m",
-        "accelerate.commands.launch",
-        "--cpu",
-        "--num_machines=2",
-        "--num_processes=2",
-    ]
-    launch += ["--main_process_ip=127.0.0.1", f"--main_process_port={port}"]
-    command = ["-m", "rewardlab", "run", "density_max", *overrides, "--out", tmp_path / "run", "--json"]
-    processes = [
-        subprocess.Popen(
-            [*launch, f"--machine_rank={rank}", *command],
-            env=os.environ | {"RANK": str(rank), "WORLD_SIZE": "2", "GLOO_SOCKET_IFNAME": socket.if_indextoname(1)},
-            stdout=subprocess.PIPE,
-            text=True,
-        )
-        for rank in (0, 1)
-    ]
-    try:
-        outputs = [process.communicate(timeout=300)[0] for process in processes]
-    finally:
-        for process in processes:
-            process.kill()
-    assert [process.returncode for process in processes] == [0, 0]
-    assert (json.loads(outputs[0])["steps"], outputs[1]) == (4, "")
-    moves = logged_moves(tmp_path / "run")
-    assert [move["group_id"] for move in moves] == [group for group in range(12) for _ in range(4)]
-    assert_rare_and_fading(tmp_path / "run", 4)
-    for start in range(0, 48, 4):
-        assert len({(move["state"], move["seed"]) for move in moves[start : start + 4]}) == 1
