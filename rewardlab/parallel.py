@@ -5,7 +5,7 @@ import os
 import sys
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager, redirect_stdout
+from contextlib import contextmanager, redirect_stdout, suppress
 from functools import partial
 from pickle import PicklingError
 from threading import Thread
@@ -87,8 +87,12 @@ def workers_starting(payload: object) -> Iterator[None]:
     started = each(bool, [payload] * workers())
     try:
         yield
-    finally:
-        list(started)
+    except BaseException:
+        # An error or a Ctrl-C kills all workers, those still starting too. Their failure must not hide its cause.
+        with suppress(Exception):
+            list(started)
+        raise
+    list(started)
 
 
 def in_chunks(
