@@ -22,7 +22,10 @@ class Classifier:
         with fetching(name, "name"):
             self._tokenizer = AutoTokenizer.from_pretrained(name)
             network, loaded = AutoModelForSequenceClassification.from_pretrained(
-                name, dtype="auto" if device().type == "cuda" else torch.float32, output_loading_info=True
+                name,
+                dtype="auto" if device().type == "cuda" else torch.float32,
+                use_kernels=False,
+                output_loading_info=True,
             )
         if loaded["missing_keys"]:
             raise UserError(f"name: {name} is no trained classifier: it lacks {min(loaded['missing_keys'])}.")

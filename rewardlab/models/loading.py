@@ -90,7 +90,8 @@ def load_model(
             llm_int8_skip_modules=["lm_head", *_tower_layers(_skeleton(config, trusted))],
         )
     with fetching(model.name):
-        base = _auto_class(config).from_pretrained(model.name, config=config, **options)
+        # On a GPU, Transformers would replace layers with kernels from the Hub, and fail where it cannot fetch them.
+        base = _auto_class(config).from_pretrained(model.name, config=config, use_kernels=False, **options)
     for layer in base.modules():
         # On some CPUs, an evaluation would repack 4-bit weights for a kernel that has no backward pass.
         if hasattr(layer, "support_avx512bf16_for_cpu"):
