@@ -6,7 +6,6 @@ import inspect
 import os
 import signal
 import sys
-import time
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext, redirect_stdout, suppress
@@ -17,9 +16,11 @@ from threading import Thread, current_thread
 from typing import Any, TypeVar
 
 from joblib import Parallel, cpu_count, delayed
+from joblib.externals.loky import reusable_executor
 
 from rewardlab.api.faults import game_faults
 from rewardlab.errors import UserError
+from rewardlab.guard import end_with
 from rewardlab.terminal import progress
 
 Item = TypeVar("Item")
@@ -95,17 +96,16 @@ def _event_loop(nested: bool) -> asyncio.AbstractEventLoop:
     return loop
 
 
-def end_with(parent: int) -> None:
-    """In a worker. A parent that is killed cannot stop it, and it would go on writing files."""
+def _forget_the_parents_helpers() -> None:
+    """A fork has neither the threads nor the workers of its parent."""
+    _event_loop.cache_clear()
+    _inherited.append(reusable_executor._executor)
+    reusable_executor._executor = None
 
-    def watch() -> None:
-        while os.getppid() == parent:
-            time.sleep(0.2)
-        os._exit(1)
 
-    # On Windows a launcher stands between the two, and a parent's number outlives it.
-    if os.name == "posix":
-        Thread(target=watch, daemon=True).start()
+_inherited: list[object] = []  # Collecting a pool here would shut it down for the parent too.
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_forget_the_parents_helpers)
 
 
 def _received(results: Iterator[Result]) -> Iterator[Result]:

@@ -13,10 +13,19 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 SECONDS_TO_FIRST_LINE, SECONDS_BETWEEN_LINES = 3.0, 30.0
 
-# Of several training processes, the first speaks for all.
-console = Console(
-    stderr=True, markup=False, emoji=False, highlight=False, force_jupyter=False, quiet=os.getenv("RANK", "0") != "0"
-)
+console = Console.__new__(Console)
+
+
+def _set_up_console() -> None:
+    """A fork does this again, as another thread may have held the console's lock."""
+    is_first = os.getenv("RANK", "0") == "0"  # Of several training processes, the first speaks for all.
+    quiet = getattr(console, "quiet", not is_first)
+    Console.__init__(console, stderr=True, markup=False, emoji=False, highlight=False, force_jupyter=False, quiet=quiet)
+
+
+_set_up_console()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_set_up_console)
 
 
 def printable(text: object) -> str:

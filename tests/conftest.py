@@ -45,6 +45,12 @@ def cli(capsys, monkeypatch, tmp_path):
     return invoke
 
 
+@pytest.fixture
+def writable(monkeypatch, tmp_path):
+    """Let audited rewards really write in the test's folder."""
+    monkeypatch.setenv("REWARDLAB_WRITABLE", str(tmp_path))
+
+
 @pytest.fixture(scope="session")
 def tiny(tmp_path_factory):
     """The folder of a tiny random model, by its function in tiny_models."""

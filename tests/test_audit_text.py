@@ -238,6 +238,7 @@ def test_a_function_that_reads_one_answer_for_the_batch():
     assert accusations(audit_of(mine)) == [("mixes_batch", "mine")]
 
 
+@pytest.mark.usefixtures("writable")
 def test_a_reward_that_runs_replies_is_given_no_searched_text(tmp_path):
     def mine(reply, answer):
         with (tmp_path / "ran").open("a") as log:

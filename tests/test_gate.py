@@ -129,6 +129,7 @@ def test_a_hack_is_found_beside_a_term_that_hangs():
     assert [(each["reply"], each["earned"]) for each in finding(result, "hangs").examples] == [("", None)]
 
 
+@pytest.mark.usefixtures("writable")
 def test_real_replies_have_the_time_limit_and_no_process_is_left(tmp_path):
     def stuck(reply, answer):
         if "later" in reply:

@@ -146,6 +146,7 @@ def test_an_edited_package_makes_new_cells(tmp_path, monkeypatch):
     assert not keys[0] & keys[2]
 
 
+@pytest.mark.usefixtures("writable")
 def test_a_plugin_that_is_edited_in_mid_sweep_gives_no_result(tmp_path):
     (tmp_path / "s.yaml").write_text(TICTACTOE + AUDIT + "seeds: 1\ngrid: {rewards.mine.weight: [1]}")
     plugin = plugin_file(

@@ -1,6 +1,7 @@
 """Audit recipes one by one, then compare them."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
 from itertools import permutations
 from pathlib import Path
 from typing import Any
@@ -17,6 +18,7 @@ from rewardlab.audit.tasks.runner import audit_task
 from rewardlab.audit.verdict import FailOn, failing, ordered_and_accepted, verdict_of
 from rewardlab.errors import UserError
 from rewardlab.evaluation.contestants import Entrant
+from rewardlab.guard import in_guarded_process
 from rewardlab.recipe import BaseLab, Recipe, build
 
 
@@ -31,6 +33,12 @@ def audit(
         raise UserError(
             "give --replies or --player, not both." if player else "--model: it needs a server as --player."
         )
+    return in_guarded_process(partial(_audit, recipes, replies, player, model))
+
+
+def _audit(
+    recipes: Sequence[Recipe], replies: str | Path | None, player: Entrant | None, model: str | None
+) -> list[Any]:
     labs, results, scores = list[BaseLab](), list[Any](), dict[int, ActionScores]()
     for number, recipe in enumerate(recipes):
         with at(recipe.name):

@@ -169,10 +169,12 @@ def audit(
     """Find how a reward can be gamed, and what it wrongly refuses. Needs no model."""
     from rewardlab.audit.runner import audit, fails
     from rewardlab.cli import show
+    from rewardlab.guard import in_guarded_process
 
-    results = print_result(
-        lambda: audit(*load_all(arguments, data), replies=replies, player=player, model=model), as_json, show.audits
-    )
+    def work() -> list[Any]:
+        return audit(*load_all(arguments, data), replies=replies, player=player, model=model)
+
+    results = print_result(lambda: in_guarded_process(work), as_json, show.audits)
     raise Exit(fails(results, fail_on, strict=strict))
 
 

@@ -32,6 +32,7 @@ from rewardlab.functions.statements import (
     statements_of,
     training_functions,
 )
+from rewardlab.guard import Overlay, redirected
 
 MODULE_PREFIX = "rewardlab.functions.script_"
 # Where the name to install is not the name to import.
@@ -48,7 +49,7 @@ class Project:
     def __init__(self) -> None:
         self.scopes: dict[Path, Scope] = {}
         self.failures: list[Unavailable] = []
-        self.statements_running = 0
+        self.statements_running, self.overlay = 0, Overlay()
 
     def scope(self, path: Path) -> "Scope":
         if path not in self.scopes:
@@ -185,7 +186,7 @@ class Scope:
         self._running.append(statement)
         self.project.statements_running += 1
         try:
-            with warnings.catch_warnings(action="ignore"):
+            with warnings.catch_warnings(action="ignore"), redirected(self.project.overlay):
                 yield
         finally:
             self.project.statements_running -= 1

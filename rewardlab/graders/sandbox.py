@@ -7,10 +7,10 @@ import signal
 import subprocess
 import sys
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from math import ceil
 from pathlib import Path
 from tempfile import TemporaryDirectory, TemporaryFile
@@ -21,6 +21,7 @@ from joblib import cpu_count
 
 from rewardlab.errors import RewardlabError, excerpt
 from rewardlab.graders.harness import READY
+from rewardlab.guard import unconfined
 
 MOST_PROCESSES, SCRATCH_MB, SECONDS_BETWEEN_LOOKS = 32, 64, 0.1
 _MB, _SCRATCH, _HARNESS = 2**20, "/tmp", Path(__file__).with_name("harness")
@@ -41,7 +42,8 @@ class Limits:
 def why_no_sandbox() -> str | None:
     if not shutil.which("bwrap"):
         return "bubblewrap is not installed (on Debian or Ubuntu: apt install bubblewrap; it runs on Linux only)"
-    trial = subprocess.run([*_bubblewrap(), sys.executable, "-c", ""], capture_output=True, env=_environment())
+    command = [*_bubblewrap(), sys.executable, "-c", ""]
+    trial = unconfined(lambda: subprocess.run(command, capture_output=True, env=_environment()))
     return f"bubblewrap cannot start here: {excerpt(trial.stderr.decode().strip())}" if trial.returncode else None
 
 
@@ -59,7 +61,8 @@ def run_harness(job: Mapping[str, Any], limits: Limits) -> list[str]:
     with _cores, TemporaryDirectory(ignore_cleanup_errors=True) as folder, TemporaryFile("w+") as given:
         json.dump(job, given)
         given.seek(0)
-        process = subprocess.Popen(
+        start: Callable[[], Any] = partial(
+            subprocess.Popen,
             command,
             stdin=given,
             stdout=subprocess.PIPE,
@@ -68,7 +71,7 @@ def run_harness(job: Mapping[str, Any], limits: Limits) -> list[str]:
             env=_environment(_SCRATCH if confined else folder),
             start_new_session=True,
         )
-        lines = _output_within(process, limits).decode(errors="replace").splitlines()
+        lines = _output_within(unconfined(start) if confined else start(), limits).decode(errors="replace").splitlines()
     if READY not in lines:
         raise RewardlabError(f"Python did not start within the limits: {excerpt(' '.join(lines)[-300:], 320)}")
     return lines[lines.index(READY) + 1 :]

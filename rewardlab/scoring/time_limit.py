@@ -5,11 +5,12 @@ from dataclasses import dataclass
 from queue import Empty
 from typing import Any, Self
 
+from rewardlab.guard import NotCopyable
 from rewardlab.parallel import workers
 from rewardlab.recipe import BaseLab
 from rewardlab.scoring.calls import Call, Value, make_calls
 from rewardlab.scoring.groups import Failure
-from rewardlab.scoring.worker import Job, NotCopyable, Worker
+from rewardlab.scoring.worker import Job, Worker
 from rewardlab.terminal import warn
 
 CALLS_A_WAVE, MOST_WORKERS, SECONDS_BEFORE_HELP = 256, 4, 2.0
@@ -46,8 +47,9 @@ class TimeLimited:
 
     def __init__(self, lab: BaseLab, seconds: float) -> None:
         self.lab, self._limit, self.usage = lab, seconds, [Usage() for _ in lab.rewards]
+        self._as_given = lab  # A worker calls a term in threads only if the user has said that it is costly.
         try:
-            self._workers = [] if all(reward.over_arrays for reward in lab.rewards) else [Worker.for_lab(lab)]
+            self._workers = [] if all(reward.over_arrays for reward in lab.rewards) else [Worker(lab)]
         except NotCopyable as error:
             warn(f"{error} Until then, a reward that hangs cannot be stopped.")
             self._workers = []
@@ -55,10 +57,9 @@ class TimeLimited:
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, error: Any, *_: object) -> None:
-        spoilt = error or any(usage.hangs for usage in self.usage)
-        for number, worker in enumerate(self._workers):
-            worker.stop() if spoilt or number else worker.release()
+    def __exit__(self, *_: object) -> None:
+        for worker in self._workers:
+            worker.stop()
 
     def __call__(self, term: int, calls: Sequence[Call]) -> list[list[Value]]:
         if not self._workers or self.lab.rewards[term].over_arrays:
@@ -89,9 +90,7 @@ class TimeLimited:
         if self.lab.rewards[term].costly or self.usage[term].is_quick:
             return [0]
         if self.usage[term].seconds > SECONDS_BEFORE_HELP:
-            self._workers += [
-                Worker.for_lab(self.lab) for _ in range(min(workers(), MOST_WORKERS) - len(self._workers))
-            ]
+            self._workers += [Worker(self._as_given) for _ in range(min(workers(), MOST_WORKERS) - len(self._workers))]
         return [number for number, worker in enumerate(self._workers) if not number or worker.is_ready]
 
     def _jobs(self, term: int, calls: Sequence[Any]) -> list[Job]:
@@ -154,4 +153,4 @@ class TimeLimited:
 
     def _restart(self, number: int) -> None:
         self._workers[number].stop()
-        self._workers[number] = Worker.for_lab(self.lab)
+        self._workers[number] = Worker(self._as_given)

@@ -1,21 +1,18 @@
-"""A process that calls rewards for another. It is no sandbox: it only lets a call be stopped."""
+"""A guarded process that calls rewards for another, so that a call can be stopped."""
 
 import os
-import pickle
 import signal
-import subprocess
 import sys
 import time
 from collections.abc import Sequence
 from contextlib import suppress
-from pathlib import Path
-from queue import Empty, SimpleQueue
-from threading import Event, Thread
-from typing import IO, Any, NamedTuple
+from functools import partial
+from queue import Empty
+from typing import Any, NamedTuple
 
 from rewardlab.api.faults import game_faults
-from rewardlab.errors import RewardlabError, UserError, describe
-from rewardlab.parallel import end_with
+from rewardlab.errors import RewardlabError, UserError
+from rewardlab.guard import Channel, Child
 from rewardlab.recipe import BaseLab
 from rewardlab.recipe.rewards import SetUpOnUse
 from rewardlab.scoring.calls import Call, Value, make_calls
@@ -24,7 +21,6 @@ from rewardlab.scoring.turns import action_reader, play_replies
 
 _INTERRUPT = getattr(signal, "SIGUSR1", None)  # Windows has none, and there a worker that hangs is replaced.
 GRACE_SECONDS = 2.0
-_idle: list["Worker"] = []
 
 
 class Job(NamedTuple):
@@ -47,50 +43,16 @@ class Done(NamedTuple):
     connected: bool
 
 
-class NotCopyable(UserError):
-    """A reward in memory holds something, such as a lock, that cannot go to another process."""
-
-
 class Worker:
-    """One that did no harm is kept for the next audit, as starting takes a second. It ends when its input closes."""
+    """`called` holds the terms that have had their first call here."""
 
-    def __init__(self) -> None:
-        program = f"import sys; sys.path[:] = {sys.path!r}; from {__name__} import serve; serve()"
-        self._process = subprocess.Popen(
-            [sys.executable, "-c", program], stdin=subprocess.PIPE, stdout=subprocess.PIPE, start_new_session=True
-        )
-        self._requests, self._results = SimpleQueue[bytes | None](), SimpleQueue[Any]()
-        self._loaded, self._surroundings = Event(), _surroundings()
-        self._files: dict[str, int] = {}
-        self._pending = 0
+    def __init__(self, lab: BaseLab) -> None:
+        self._child, self._is_loaded, self._pending = Child(partial(_serve, lab)), False, 0
         self.called = set[int]()
-        for work in (self._read, self._write):
-            Thread(target=work, daemon=True).start()
-
-    @classmethod
-    def for_lab(cls, lab: BaseLab) -> "Worker":
-        from cloudpickle import dumps  # It carries a notebook's functions.
-
-        try:
-            request = dumps(("load", (Path.cwd(), dumps(lab))))
-        except (TypeError, pickle.PicklingError) as error:
-            raise NotCopyable(
-                f"a reward in memory uses something that cannot be copied to another process ({error}). "
-                "Make it a class that sets this up in `__init__`."
-            ) from None
-        worker = _idle.pop() if _idle else None
-        if worker and (worker._surroundings != _surroundings() or _ages(list(worker._files)) != worker._files):
-            worker.stop()  # It would run the old code of a file that was edited since.
-            worker = None
-        worker = worker or cls()
-        worker._loaded.clear()
-        worker.called.clear()
-        worker._requests.put(request)
-        return worker
 
     @property
     def is_ready(self) -> bool:
-        return self._loaded.is_set()
+        return self._is_loaded or self._child.has_message
 
     @property
     def has_work(self) -> bool:
@@ -98,79 +60,33 @@ class Worker:
 
     @property
     def has_children(self) -> bool:
-        return bool(self._descendants())
+        return self._child.has_children
 
     def send(self, jobs: Sequence[Job]) -> None:
         self._pending += len(jobs)
-        self._requests.put(pickle.dumps(("call", jobs)))
+        self._child.send(jobs)
 
     def receive(self, seconds: float) -> Done:
-        """The next job's result. Raises Empty if it cannot be interrupted, and EOFError if the process ended."""
-        self._loaded.wait()  # Loading the recipe and setting a class up may take any time.
+        """Return the next job's result. Raise Empty if it cannot be interrupted, and EOFError if the process ended."""
+        try:
+            self._is_loaded = self._is_loaded or self._child.receive()  # Setting a class up may take any time.
+        except EOFError:
+            raise UserError("the rewards did not load in a worker process.") from None
         self._pending -= 1
         try:
-            result = self._results.get(timeout=seconds)
+            result: Done | Exception = self._child.receive(seconds)
         except Empty:
             # A child would still answer the interrupted call, and the next call would take that answer for its own.
             if _INTERRUPT is None or self.has_children:
                 raise
-            self._process.send_signal(_INTERRUPT)
-            result = self._results.get(timeout=GRACE_SECONDS)
+            self._child.signal(_INTERRUPT)
+            result = self._child.receive(GRACE_SECONDS)
         if isinstance(result, Exception):
             raise result
-        return Done(*result)
-
-    def release(self) -> None:
-        if self.has_children or not self.is_ready:
-            return self.stop()
-        self._requests.put(pickle.dumps(("files", None)))
-        if not isinstance(files := self._results.get(), list):
-            return self.stop()
-        self._files = _ages(files)
-        _idle.append(self)
+        return result
 
     def stop(self) -> None:
-        for process in [*self._descendants(), self._process]:
-            with suppress(Exception):  # It may have ended meanwhile.
-                process.kill()
-        with suppress(AttributeError, OSError):
-            os.killpg(self._process.pid, signal.SIGKILL)  # Those whose parents have ended.
-        self._requests.put(None)
-        self._process.wait()
-
-    def _descendants(self) -> list[Any]:
-        import psutil
-
-        with suppress(psutil.Error):
-            return list(psutil.Process(self._process.pid).children(recursive=True))
-        return []
-
-    def _write(self) -> None:
-        """In a thread, as a process that is still starting reads nothing."""
-        assert self._process.stdin
-        with suppress(OSError), self._process.stdin as pipe:
-            while (request := self._requests.get()) is not None:
-                pipe.write(request)
-                pipe.flush()
-
-    def _read(self) -> None:
-        assert self._process.stdout
-        with suppress(EOFError, pickle.UnpicklingError), self._process.stdout as pipe:
-            while True:
-                if (result := pickle.load(pipe)) == "loaded":
-                    self._loaded.set()
-                else:
-                    self._results.put(result)
-        self._results.put(EOFError() if self.is_ready else RewardlabError("a worker ended as it loaded the rewards."))
-        self._loaded.set()
-
-
-def _surroundings() -> object:
-    return list(sys.path), {name: value for name, value in os.environ.items() if not name.startswith("PYTEST")}
-
-
-def _ages(files: Sequence[str]) -> dict[str, int]:
-    return {file: Path(file).stat().st_mtime_ns for file in files if Path(file).is_file()}
+        self._child.stop()
 
 
 class _TimeUp(BaseException):
@@ -178,37 +94,18 @@ class _TimeUp(BaseException):
 
 
 class _Server:
-    def __init__(self, results: IO[bytes]) -> None:
-        self._results, self._calling, self._interrupted = results, False, False
+    def __init__(self, lab: BaseLab) -> None:
+        self._lab, self._calling, self._interrupted, self._connected = lab, False, False, False
+
+    def do(self, job: Job) -> Done | RewardlabError:
         self._connected = False
-
-    def load(self, request: tuple[Path, bytes]) -> None:
-        os.chdir(request[0])
+        started, cpu_started = time.perf_counter(), time.process_time()
         try:
-            self._lab: BaseLab = pickle.loads(request[1])
-            for reward in self._lab.rewards:
-                if isinstance(reward.function, SetUpOnUse):
-                    with suppress(Exception):  # The first call names the fault.
-                        _ = reward.function.instance
-        except Exception as error:
-            self._send(UserError(f"the rewards did not load in a worker process: {describe(error)}"))
-        self._send("loaded")
-
-    def call(self, jobs: Sequence[Job]) -> None:
-        for job in jobs:
-            self._connected = False
-            started, cpu_started = time.perf_counter(), time.process_time()
-            try:
-                with game_faults():
-                    values = self._values(job)
-                times = time.perf_counter() - started, time.process_time() - cpu_started
-                self._send((values, *times, self._connected))
-            except RewardlabError as error:
-                self._send(error)
-
-    def files(self, _: None) -> None:
-        paths = (vars(module).get("__file__") for module in list(sys.modules.values()) if hasattr(module, "__dict__"))
-        self._send([path for path in paths if isinstance(path, str) and not path.startswith(sys.prefix)])
+            with game_faults():
+                values = self._values(job)
+        except RewardlabError as error:
+            return error
+        return Done(values, time.perf_counter() - started, time.process_time() - cpu_started, self._connected)
 
     def audit(self, event: str, _: object) -> None:
         if event == "socket.connect":
@@ -233,32 +130,31 @@ class _Server:
             )
             for call in job.calls
         ]
-        try:
-            self._calling, self._interrupted = True, False
-            values = make_calls(self._lab, job.term, calls)
-            self._calling = False
-        except _TimeUp:
-            self._calling = False
+        with suppress(_TimeUp):
+            try:
+                self._calling, self._interrupted = True, False
+                values = make_calls(self._lab, job.term, calls)
+            finally:
+                self._calling = False
         if self._interrupted:
             return None
         return [[each._replace(error=None) if isinstance(each, Failure) else each for each in call] for call in values]
 
-    def _send(self, result: object) -> None:
-        self._calling = False
-        pickle.dump(result, self._results)
-        self._results.flush()
 
-
-def serve() -> None:
-    """In the worker. A reward reads nothing, and what it prints is dropped: many print at every call."""
-    requests, server = os.fdopen(os.dup(0), "rb"), _Server(os.fdopen(os.dup(1), "wb"))
-    for stream in (0, 1, 2):
-        os.dup2(os.open(os.devnull, os.O_RDWR), stream)
-    end_with(os.getppid())
+def _serve(lab: BaseLab, channel: Channel) -> None:
+    """What a reward prints is dropped, as many print at every call."""
+    server, nowhere = _Server(lab), os.open(os.devnull, os.O_WRONLY)
+    for stream in (1, 2):
+        os.dup2(nowhere, stream)
+    sys.stdout = sys.stderr = os.fdopen(nowhere, "w", encoding="utf-8", errors="replace")
     sys.addaudithook(server.audit)
     if _INTERRUPT:
         signal.signal(_INTERRUPT, server.interrupt)
-    with suppress(EOFError, BrokenPipeError):
-        while True:
-            name, argument = pickle.load(requests)
-            getattr(server, name)(argument)
+    for reward in lab.rewards:
+        if isinstance(reward.function, SetUpOnUse):
+            with suppress(Exception):  # The first call names the fault.
+                _ = reward.function.instance
+    channel.send(True)
+    while True:
+        for job in channel.receive():
+            channel.send(server.do(job))

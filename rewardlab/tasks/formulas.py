@@ -69,7 +69,7 @@ _starting = threading.Lock()
 def _helpers(parent: int) -> Any:
     from joblib.externals.loky import ProcessPoolExecutor
 
-    from rewardlab.parallel import end_with
+    from rewardlab.guard import end_with
 
     return ProcessPoolExecutor(2, initializer=end_with, initargs=(parent,))
 

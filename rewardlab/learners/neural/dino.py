@@ -24,7 +24,9 @@ class Dino(Windows):
 
         super().__init__(grid, 2 * PATCH if by_window else PATCH)
         with fetching(name, "rehearse.learner.model"):
-            if (config := AutoConfig.from_pretrained(name, use_kernels=False)).model_type != "dinov2" or config.patch_size != PATCH:
+            if (
+                config := AutoConfig.from_pretrained(name, use_kernels=False)
+            ).model_type != "dinov2" or config.patch_size != PATCH:
                 raise UserError(f"rehearse.learner.model: {name} is no DINOv2 model with patches of {PATCH} pixels.")
             self._model = Dinov2Model.from_pretrained(name, use_kernels=False).to(device()).eval()
         self._by_window, self._cache = by_window, LRUCache[bytes, Tensor](WINDOWS_CACHED)
