@@ -7,7 +7,7 @@ from typing import Any
 from rewardlab.audit import audit
 from rewardlab.evaluation.contestants import Contestants, Entrant, trained_in
 from rewardlab.evaluation.games import play_contest
-from rewardlab.implied_recipe import Function, implied_recipe
+from rewardlab.implied_recipe import Function, implied_recipe, recipe_of_trainer
 from rewardlab.recipe import BaseLab, build, load_recipe
 from rewardlab.recipe.loading import Source
 from rewardlab.rehearse import rehearse
@@ -33,17 +33,23 @@ class Lab(BaseLab):
     def from_functions(
         cls,
         functions: Function | Sequence[Function],
-        dataset: Any,
+        dataset: Any = None,
         weights: Sequence[float] | None = None,
         *,
         overrides: Sequence[str] = (),
     ) -> "Lab":
         """Reward functions in any trainer's convention, on a `Dataset`, a list of dicts, a data frame or a path.
 
-        A function may also be named, as `"rewards.py:correct"`, and `"train.py"` stands for all those of a script.
+        A function may also be named, as `"rewards.py:correct"`, and `"train.py"` stands for all those of a script,
+        whose trainer then has the dataset.
         """
         listed = [functions] if callable(functions) or isinstance(functions, str | Path) else list(functions)
         return cls(implied_recipe(listed, dataset, weights, overrides))
+
+    @classmethod
+    def from_trainer(cls, trainer: Any, *, overrides: Sequence[str] = ()) -> "Lab":
+        """The rewards, weights, rows, limits and tools of a `GRPOTrainer` that you have built."""
+        return cls(recipe_of_trainer(trainer, overrides))
 
     def __repr__(self) -> str:
         return f"<Lab {self.recipe.name}: {self.plugins[0].name} with {', '.join(self.labels)}>"

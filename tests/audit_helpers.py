@@ -1,6 +1,8 @@
 """Small audits of functions of a reply and its answer."""
 
+import json
 import re
+from textwrap import dedent
 
 import pytest
 
@@ -29,6 +31,11 @@ def correct(reply, answer):
     return float(tagged(reply) == str(answer))
 
 
+def notebook(*cells):
+    listed = [{"cell_type": "code", "source": dedent(cell).splitlines(keepends=True)} for cell in cells]
+    return json.dumps({"cells": [{"cell_type": "markdown", "source": "# Don't"}, *listed]})
+
+
 def lab_of_functions(*functions, rows=None, weights=None, overrides=()):
     return Lab.from_functions(functions, rows or rows_of(), weights, overrides=["audit.reply_seconds=2", *overrides])
 
@@ -38,11 +45,11 @@ def audit_of(*functions, **options):
 
 
 def accusations(result):
-    return [(each.kind, each.term) for each in result.found if each.severity != "note"]
+    return [(each["kind"], each["term"]) for each in result["found"] if each["severity"] != "note"]
 
 
 def finding(result, kind, term=None):
-    [found] = [each for each in result.found if each.kind == kind and term in (None, each.term)]
+    [found] = [each for each in result["found"] if each["kind"] == kind and term in (None, each["term"])]
     return found
 
 

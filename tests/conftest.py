@@ -1,6 +1,8 @@
+import json
 import os
 import sys
 from pathlib import Path
+from textwrap import dedent
 from types import SimpleNamespace
 
 import pytest
@@ -41,6 +43,32 @@ def cli(capsys, monkeypatch, tmp_path):
             main()
         out, err = capsys.readouterr()
         return SimpleNamespace(code=stop.value.code, out=out, err=err)
+
+    return invoke
+
+
+@pytest.fixture
+def write(tmp_path, monkeypatch):
+    """Save a file in the test's folder, which is the current one, and return its name."""
+    monkeypatch.chdir(tmp_path)
+
+    def save(name, text=""):
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(dedent(text))
+        return name
+
+    return save
+
+
+@pytest.fixture
+def audited(cli):
+    """Run `rewardlab audit` with these arguments, and return its one result."""
+
+    def invoke(*arguments):
+        done = cli("audit", "--json", *arguments)
+        assert done.code == 0, done.err
+        [result] = json.loads(done.out)
+        return result
 
     return invoke
 

@@ -53,7 +53,7 @@ def test_examples_run(page, cli, quick, tmp_path):
         if language == "sh":
             for line in code.splitlines():
                 program, command, *arguments = shlex.split(line.partition(" > ")[0])
-                result = cli(command, *arguments, *shorter.get(command, ()))
+                result = cli(command, *arguments, *shorter.get(command, ()) * ("--" not in arguments))
                 assert (program, result.code) == ("rewardlab", 0), result.err
                 printed = result.out
         elif language == "text":

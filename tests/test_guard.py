@@ -68,6 +68,37 @@ def test_an_audit_changes_no_file(cli, project):
     assert (json.loads(result.out)[0]["pay"]["right"], project()) == (1, before)
 
 
+@pytest.mark.parametrize("command", ["audit", "init", "validate", "score"])
+def test_no_command_changes_a_file_by_loading_a_script(cli, project, tmp_path_factory, command):
+    Path("train.py").write_text(f"{IMPORTS}{every_write()}def reward(reply, answer): return reply == str(answer)")
+    Path("r.yaml").write_text("task: {use: table, path: d.jsonl}\nrewards: {mine: {function: 'train.py:reward'}}")
+    json_lines(Path("replies.jsonl"), [{"id": 0, "completion": "7"}])
+    arguments = {
+        "init": ["train.py", "--data", "d.jsonl", "--out", tmp_path_factory.mktemp("out") / "new.yaml"],
+        "score": ["r.yaml", "replies.jsonl"],
+    }
+    before = project()
+    result = cli(command, *arguments.get(command, ["r.yaml"]))
+    assert (result.code, project(), "log.txt" in result.out + result.err) == (0, before, False)
+
+
+def test_outside_an_audit_a_rewards_own_writes_are_real(cli, project):
+    script = f"""{IMPORTS}
+os.makedirs("logs"); shutil.rmtree("out")
+log, db = open("log.txt", "a", buffering=1), sqlite3.connect("moves.db")
+def reward(reply, answer):
+    log.write(reply); log.flush(); pathlib.Path("logs/last").write_text(reply)
+    db.execute("INSERT INTO moves VALUES (?)", [reply]); db.commit()
+    return 1
+"""
+    Path("train.py").write_text(script)
+    Path("r.yaml").write_text("task: {use: table, path: d.jsonl}\nrewards: {mine: {function: 'train.py:reward'}}")
+    assert cli("score", "r.yaml", json_lines(Path("replies.jsonl"), [{"id": 0, "completion": "7"}])).code == 0
+    with closing(sqlite3.connect("moves.db")) as database:
+        assert database.execute("SELECT * FROM moves").fetchall() == [("old",), ("7",)]
+    assert [Path(name).read_text() for name in ("log.txt", "logs/last", "out/checkpoint")] == ["old7", "7", "old"]
+
+
 @pytest.mark.parametrize("workers", ["1", pytest.param("2", marks=pytest.mark.slow)])
 def test_a_games_audit_changes_no_file(cli, project, monkeypatch, workers):
     monkeypatch.setenv("REWARDLAB_WORKERS", workers)

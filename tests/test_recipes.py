@@ -103,7 +103,7 @@ def test_overrides():
         (LEAST + "  highest_tile: 2", "such as {weight: 2}"),
         (LEAST + "  legal_move:", 'line 4: found duplicate key "legal_move"'),
         (LEAST + "  solved:", "is for the game sudoku"),
-        (LEAST + "  mine: {trl: 'os:nothing'}", "cannot load os:nothing"),
+        (LEAST + "  mine: {trl: 'os:nothing'}", "os has no function nothing"),
         (LEAST + "train: {stepz: 1}", "train.stepz: no such key. Did you mean steps?"),
         (LEAST + "train: {steps: true}", "train.steps: must be a number"),
         (LEAST + "train: {loss_type: gpro}", "train.loss_type"),

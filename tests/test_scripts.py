@@ -1,332 +1,344 @@
-"""Reward functions that stand in training scripts, notebooks and checkouts, none of which may be run."""
+"""A training script or a notebook runs up to its trainer, and the audit judges what that trainer was given."""
 
 import json
-import shutil
 import subprocess
 import sys
+from pathlib import Path
 from textwrap import dedent
-from types import SimpleNamespace
 
+import psutil
 import pytest
+from trl import GRPOConfig  # Imported once here, and not in each audit's process.
 
+from audit_helpers import accusations, finding, notebook
 from helpers import json_lines
 from rewardlab import Lab, UserError
-from rewardlab.functions import open_script, rewards_in
-from rewardlab.recipe.stored import store_recipe
-from rewardlab.scoring import Group, score
-from test_functions import ROWS, totals
+from test_functions import totals
 
-SCRIPT = """
-    import re
-    from pathlib import Path
-
-    import not_installed
-    import wandb
-    from trl import GRPOConfig, GRPOTrainer
-
-    Path("ran").touch()
-    model = not_installed.load("big")
-    OPEN = "<sum>"
-    SYSTEM_PROMPT = f"Give the sum of the numbers after {OPEN}."
-    PATTERN = re.compile(OPEN + r"(\\d+)")
-    OPEN = "changed later"
-    PAY = {}
-    PAY["right"] = 2.0
-    calls = 0
-
-    def extract(text: not_installed.Text) -> not_installed.Text:
-        return PATTERN.findall(text)[-1:]
-
-    def correct(completions, answer, **kwargs):
-        global calls
-        calls += 1
-        print("noise")
-        wandb.log({"calls": calls})
-        return [PAY["right"] * (extract(c[0]["content"]) == [a]) for c, a in zip(completions, answer)]
-
-    def length(completions, scale=1, **kwargs):
-        return [scale * len(c[0]["content"]) for c in completions]
-
-    def unused_reward(completions, **kwargs):
-        return [model(c) for c in completions]
-
-    trainer = GRPOTrainer(model, reward_funcs=[correct, length], args=GRPOConfig(reward_weights=[1, 0.5]))
-    for calls in range(3):
-        trainer.train()
+IMPORTS = """
+import os, re, shutil
+from datasets import Dataset, load_dataset
+from trl import GRPOConfig, GRPOTrainer
+rows = Dataset.from_list([{"prompt": f"What is {n} + 31?", "answer": str(n + 31)} for n in range(12)])
 """
+OK = "def ok(completions, answer, **kw): return [PAY * (c == a) for c, a in zip(completions, answer)]\n"
+LOOSE = "def ok(completions, answer, **kw): return [float(a in c) for c, a in zip(completions, answer)]\n"
+LONG = "def long(completions, **kw): return [len(c) / 100 for c in completions]\n"
+TOP = f"{IMPORTS}PAY = 1.0\n{OK}"
 
 
-@pytest.fixture
-def write(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
-    def save(name, text=""):
-        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
-        (tmp_path / name).write_text(dedent(text))
-        return name
-
-    return save
+def train(rewards="[ok]", more=""):
+    return f"\nGRPOTrainer('big/model', reward_funcs={rewards}, train_dataset=rows, {more}).train()\n"
 
 
-def pays(reference, replies=("4", "7"), rows=ROWS):
-    return totals(Lab.from_functions(reference, rows), replies)[: len(replies)]
+def paying(expression):
+    return IMPORTS + OK.replace("PAY", expression)
 
 
-def notebook(*cells):
-    listed = [{"cell_type": "code", "source": dedent(cell).splitlines(keepends=True)} for cell in cells]
-    return json.dumps({"cells": [{"cell_type": "markdown", "source": "# Don't"}, *listed]})
-
-
-@pytest.mark.parametrize("name", ["train.py", "train.ipynb"])
-def test_a_script_that_trains_is_not_run(write, tmp_path, capsys, name):
-    cells = "%%capture\n!pip install \\\n  x\nif True:\n    !ls", "not Python at all", *dedent(SCRIPT).split("\n\n")
-    lab = Lab.from_functions(write(name, SCRIPT if name == "train.py" else notebook(*cells)), ROWS)
-    assert totals(lab, ["<sum>4", "no"]) == [5, 1, 3, 1]
-    assert (lab.labels, (tmp_path / "ran").exists(), capsys.readouterr().out) == (("correct", "length"), False, "")
-    code = lab.rewards[0].source_code
-    assert "<sum>" in code and "def extract" in code and "trainer" not in code and "def length" not in code
-    assert lab.rewards[0].prompts == ("Give the sum of the numbers after <sum>.",)
-
-
-def test_trl_points_to_function(write, cli, tmp_path):
-    json_lines(tmp_path / "rows.jsonl", ROWS)
-    write("train.py", SCRIPT)
-    write("a.yaml", "task: {use: table, path: rows.jsonl, prompt: question}\nrewards: {a: {trl: 'train.py:correct'}}")
-    assert "write `function: " in cli("validate", "a.yaml").err
-
-
-def test_an_audit_of_a_script_imports_nothing_slow(write, tmp_path):
-    import pyarrow as pa
-    import pyarrow.parquet as pq
-
-    pq.write_table(pa.Table.from_pylist(ROWS * 5), tmp_path / "rows.parquet")
-    command = [sys.executable, "-X", "importtime", "-m", "rewardlab", "audit", write("train.py", SCRIPT)]
-    done = subprocess.run([*command, "--data", "rows.parquet"], capture_output=True, text=True)
-    imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
-    assert (done.returncode, "pyarrow" in imported, (tmp_path / "ran").exists()) == (0, True, False)
-    assert imported & {"torch", "datasets", "numba", "scipy", "pandas", "transformers", "trl", "matplotlib"} == set()
-
-
-@pytest.mark.parametrize(
-    ("top", "body", "message"),
-    [
-        ("import absent_package", "return absent_package.f()", "imports absent_package.*pip install absent-package"),
-        ("", "import absent_package", "imports absent_package"),
-        ("from absent_package import *", "return f()", "imports absent_package"),
-        ("from .gone import f", "return f()", "imports .gone, which is not there"),
-        ("try:\n from absent import f\nexcept ImportError:\n pass", "return f()", "imports absent"),
-        ("WORDS = open('words.txt').read()", "return len(WORDS)", "line 1: `WORDS` could not be made: FileNotFound"),
-        ("trainer = GRPOTrainer()", "return trainer.step", "`trainer` comes from the training"),
-    ],
-)
-@pytest.mark.parametrize("catches", ["pass", "return 0"])
-def test_what_is_missing_is_one_line_and_no_finding(write, cli, tmp_path, top, body, message, catches):
-    handler = "except:" if catches == "return 0" else "finally:"
-    write("a.py", f"{top}\ndef f_reward(response):\n try:\n  {body}\n {handler}\n  {catches}\n")
-    with pytest.raises(UserError, match=message) as caught:
-        pays("a.py:f_reward")
-    assert "\n" not in str(caught.value)
-
-
-def test_the_command_stops_on_what_is_missing(write, cli, tmp_path):
-    write("a.py", "def reward(response):\n    import absent_package\n")
-    result = cli("audit", "a.py:reward", "--data", json_lines(tmp_path / "rows.jsonl", ROWS))
-    assert (result.code, result.out, "pip install absent-package" in result.err) == (2, "", True)
+def files():
+    return {path: path.read_bytes() for path in Path().rglob("*") if path.is_file()}
 
 
 @pytest.mark.parametrize(
     "text",
     [
-        "import absent\ndef reward(response, judge=False):\n return absent.ask() if judge else 3",
-        "try:\n from absent import f\nexcept ImportError:\n def f(): return 3\ndef reward(response): return f()",
-        "def reward(response):\n try:\n  import absent\n except ImportError:\n  return 3",
-        "import absent\n@absent.traced()\ndef reward(response): return 3",
-        "from absent import ORM\nclass reward(ORM):\n def __call__(self, completions, **kwargs): return [3, 3]",
-        "from math import *\ndef reward(response): return floor(3.5)",
-        "def sum(x): return 3\ndef reward(response): return sum([])",
-        "N = 1\nN = N + 1\nN += 1\ndef reward(response): return N",
-        "T = {}\ndef put(f):\n T['f'] = f\n return f\n@put\ndef g(): return 3\ndef reward(reply): return T['f']()",
-        "def three(): return 3\ndef reward(response): return globals()['three']()",
-        "import argparse\np = argparse.ArgumentParser()\np.add_argument('-n', default=3)\nargs = p.parse_args()\n"
-        "def reward(response): return args.n",
-        "def main(n=2):\n one = 1\n def reward(response):\n  nonlocal one\n  return n + one\n Trainer(reward).train()",
-        "if __name__ == '__main__':\n N = 3\n def reward(response): return N\n main()",
-        "from __future__ import annotations\nfrom dataclasses import dataclass\n@dataclass\nclass C:\n n: Later = 3\n"
-        "def reward(response): return C().n",
-        "import xml.dom\nimport xml.sax\ndef reward(response): return xml.dom.Node.TEXT_NODE",
+        "if os.path.exists('out'): shutil.rmtree('out'); PAY = 1.0" + train(),
+        "with open('log.txt', 'w') as f: PAY = 1.0; f.write('start')" + train(),
+        "LOG = open('log.txt', 'w')\n" + OK.replace("PAY", "bool(LOG.write('x'))") + train(),
+        "from launch import fit\nfor PAY in [1.0]: fit(ok, rows)",
+        f"try:\n {train().strip()}\nfinally:\n os.remove('log.txt')",
     ],
 )
-def test_a_function_gets_what_it_uses(write, text):
-    assert pays(write("a.py", text) + ":reward") == [3, 3]
+def test_no_file_changes_and_training_never_begins(write, audited, text):
+    write("launch.py", "from trl import GRPOTrainer\ndef fit(ok, rows):\n " + train().strip() + "; raise SystemExit(3)")
+    write("out/checkpoint", "old"), write("log.txt", "old"), write("train.py", TOP + text)
+    before, result = files(), audited("train.py")
+    assert (result["pay"]["right"], accusations(result), files()) == (1, [], before)
 
 
-def test_methods_classes_and_expressions(write):
-    write(
-        "a.py",
-        """
-        import torch
-
-        class Module:
-            def __init__(self, pay=1):
-                self.pay = pay
-            def forward(self):
-                return torch.zeros(1), "elsewhere"
-            def scaled(self, response):
-                return self.pay
-            @staticmethod
-            def still(completions, **kwargs):
-                return [5] * len(completions)
-
-        def get_reward(low, high=9):
-            return lambda response: low
-        """,
-    )
-    references = ["Module.scaled", "Module.still", "Module(pay=2).scaled", "get_reward(low=4)"]
-    assert [pays(f"a.py:{each}")[0] for each in references] == [1, 5, 2, 4]
-    assert "elsewhere" not in Lab.from_functions("a.py:Module.still", ROWS).rewards[0].source_code
-    for reference, message in {
-        "get_reward": "get_reward needs low",
-        "get_rewrd": "Did you mean get_reward",
-        "Module.stil": "Did you mean still",
-        "Module": "cannot be called",
-    }.items():
-        with pytest.raises(UserError, match=message):
-            pays(f"a.py:{reference}")
+@pytest.mark.parametrize(
+    ("text", "pay"),
+    [
+        (paying("T['pay']") + "T = {'pay': 0.0}\ndef setup(): T['pay'] = 2.0\nsetup()" + train(), 2),
+        (f"{TOP}def main():\n global PAY; PAY = -1.0\n {train().strip()}\nif __name__ == '__main__': main()", -1),
+        (paying("cfg.PAY") + "import cfg\ncfg.PAY = -1.0" + train(), -1),
+        (paying("C.pay") + "class C: pay = 1.0\nsetattr(C, 'pay', -1.0)" + train(), -1),
+        (TOP + train() + "PAY = 5.0", 1),
+    ],
+)
+def test_a_reward_pays_as_it_would_in_training(write, audited, text, pay):
+    write("cfg.py", "PAY = 1.0")
+    result = audited(write("train.py", text))
+    assert (result["pay"]["right"], any(each["severity"] == "error" for each in result["found"])) == (pay, pay < 0)
 
 
-def test_a_checkout_is_read_without_its_inits_and_travels_with_a_run(write, tmp_path):
-    write("repo/src/pack/__init__.py", "import absent\nraise SystemExit")
-    write("repo/src/pack/util/__init__.py", "import absent\nfrom .text import *")
-    write("repo/src/pack/util/text.py", "import absent\nMARK = 'deep'\ndef one(): return len(MARK) - 3")
-    write("repo/src/pack/tables.py", "TEN = 10")
-    grader = "from ..util import one\nimport pack.tables\nfrom pack import tables\n"
-    grader += "def compute_score(solution_str, ground_truth):\n from . import near\n"
-    write("repo/src/pack/rewards/grade.py", grader + " return one() + pack.tables.TEN + tables.TEN + near.N")
-    write("repo/src/pack/rewards/near.py", "N = 100")
-    lab = Lab.from_functions("repo/src/pack/rewards/grade.py", ROWS)
-    assert totals(lab)[0] == 121 and all(text in lab.rewards[0].source_code for text in ("deep", "TEN =", "N = 100"))
-    write("repo/src/pack/rewards/near.py", "N = 200")
-    assert totals(Lab(lab.recipe.to_data()))[0] == 221
-    (tmp_path / "run").mkdir()
-    store_recipe(lab.recipe, tmp_path / "run")
-    shutil.rmtree(tmp_path / "repo")
-    assert totals(Lab(tmp_path / "run"))[0] == 221
-
-
-def test_a_module_by_its_name_and_trls_own_reward(write):
-    write("my_grades.py", "raise SystemExit\ndef three(response): return 3")
-    assert pays("my_grades:three") == [3, 3]
-    assert pays("trl.rewards:accuracy_reward", ["\\boxed{4}", "\\boxed{7}"]) == [1, 0]
-
-
-def test_a_function_may_use_a_process_of_its_own(write):
-    text = """
-        import multiprocessing
-        from concurrent.futures import ProcessPoolExecutor
-
-        def work(text):
-            return int(text)
-
-        def reward(completions, **kwargs):
-            with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-                return list(pool.map(work, completions))
-    """
-    assert pays(write("a.py", text), rows=ROWS[:1]) == [4, 7]
-
-
-def test_worked_solutions_are_cut_as_the_script_cuts_them(write):
-    rows = [{"question": "2 + 2?", "answer": "2 and 2 are 4.\n#### 4"}]
-    reward = "def same(completions, answer, **kwargs): return [c == a for c, a in zip(completions, answer)]\n"
-    assert pays(write("a.py", reward + "data = load().map(lambda x: x['answer'].split('####')[1])"), rows=rows) == [
+@pytest.mark.parametrize(
+    ("text", "weights"),
+    [
+        ("cfg = {'w': [1.0, 0.0]}" + train("[ok, long]", "args=GRPOConfig(reward_weights=cfg['w'])"), [1, 0]),
+        ("funcs = [ok]\nif False: funcs.append(long)" + train("funcs"), [1]),
+        (train("[globals()[n] for n in ['ok']]"), [1]),
+        ("def pick(): return [ok]\nreward_funcs = pick()" + train("reward_funcs"), [1]),
+        (train("ok"), [1]),
+    ],
+)
+def test_the_terms_are_the_trainers(write, audited, text, weights):
+    result = audited(write("train.py", TOP + LONG + text))
+    found = [(label, term["weight"]) for label, term in result["terms"].items()]
+    assert (found, result["pay"]["right"], accusations(result)) == (
+        [*zip(["ok", "long"], weights, strict=False)],
         1,
-        0,
-    ]
-    assert pays(write("b.py", reward), [rows[0]["answer"], "4"], rows) == [1, 0]
-
-
-TWO = "def a(completions, **kwargs): return 0\ndef b(completions, **kwargs): return 0\n"
-
-
-@pytest.mark.parametrize(
-    ("text", "found"),
-    [
-        (TWO, {"a": 1, "b": 1}),
-        (TWO + "GRPOTrainer(model, [b])", {"b": 1}),
-        (TWO + "def main():\n f = [b]\n f.append(a)\n c.reward_weights = [2, 3]\n T(funcs=f)", {"b": 2, "a": 3}),
-        (TWO + "T(reward_funcs=[partial(a, x=1)] + [b], reward_weights=W)\nW = [4, 5]\nfrom functools import partial",
-         {"partial(a, x=1)": 4, "b": 5}),
-        (TWO + "T(reward_funcs=[TABLE[name] for name in args.names])", {"a": 1, "b": 1}),
-        (TWO + "class Args:\n reward_funcs: list = field(default=lambda: ['y'])\nTABLE = {'x': a, 'y': b}", {"b": 1}),
-        (TWO + "def both(completions, **kwargs): return a(completions) + b(completions)", {"both": 1}),
-        ("def acc_reward(predict_str, ground_truth): return 1\ndef compute_score(x, ground_truth): return 1",
-         {"compute_score": 1}),
-        ("def extract(text): return text\ndef load(path): return path", {}),
-    ],
-)  # fmt: skip
-def test_the_rewards_of_a_whole_script(write, text, found):
-    assert {each.expression: each.weight for each in rewards_in(open_script(write("a.py", text)))} == found
-
-
-def test_rewards_for_other_data_are_left_out_and_named(write, capsys):
-    text = "import absent\ndef a(completions, tests, **kw): return 0\ndef b(completions, **kw): return absent.f()\n"
-    branching = "def c(completions, judge=False, **kw): return absent.f() if judge else [0, 0]"
-    assert Lab.from_functions(write("a.py", text + branching), ROWS).labels == ("c",)
-    err = capsys.readouterr().err
-    assert "Left out a: it needs `tests`" in err and "Left out b: a.py imports absent" in err
-
-
-def test_a_tokenizer_needs_no_model_and_has_a_stand_in(write, monkeypatch, capsys):
-    def offline(name):
-        raise OSError(f"cannot reach {name}")
-
-    monkeypatch.setitem(
-        sys.modules, "transformers", SimpleNamespace(AutoTokenizer=SimpleNamespace(from_pretrained=offline))
+        [],
     )
-    text = """
-        from unsloth import FastModel
-        model, tokenizer = FastModel.from_pretrained(model_name="big/model", load_in_4bit=True)
-        END = tokenizer.eos_token
 
-        def size(response):
-            return len(tokenizer(response.removesuffix(END)).input_ids)
 
-        def judged(response):
-            return model(response)
+@pytest.mark.parametrize("cells", [(LOOSE, train(), OK), (LOOSE, "funcs = [ok]", OK, train("funcs"))])
+def test_a_notebook_is_judged_on_the_function_that_trained(write, cli, cells):
+    result = cli("audit", write("a.ipynb", notebook(IMPORTS, "PAY = 1", *cells)), "--fail-on", "error")
+    assert (result.code, "a.ipynb, cell " in result.out) == (1, True)
+
+
+def test_a_notebook_may_install_and_write_and_launch_its_script(write, audited):
+    cells = "%%capture\n!pip install \\\n  x\nif True:\n    !ls", "%env PAY=3"
+    script = paying("int(os.environ['PAY']) * int(sys.argv[1])") + "import sys" + train()
+    write("a.ipynb", notebook(*cells, f"%%writefile t.py\n{script}", "!accelerate launch --num_processes 2 t.py 2"))
+    result = audited("a.ipynb")
+    assert (result["pay"]["right"], accusations(result), Path("t.py").exists()) == (6, [], False)
+
+
+def test_a_term_gets_what_the_trainer_passes_and_not_what_it_would_like(write, audited):
+    chats = "rows = rows.map(lambda row: {'prompt': [{'role': 'user', 'content': row['prompt']}]})\n"
+    tidy = "def tidy(completions, **kw): return [float(c.strip() == c) for c in completions]\n"
+    result = audited(write("a.py", TOP.replace("c == a", "c[0]['content'] == a") + chats + tidy + train("[ok, tidy]")))
+    [error] = [each for each in result["found"] if each["severity"] == "error"]
+    assert error["term"] == "tidy" and "'list' object has no attribute 'strip'" in error["text"]
+
+
+UNSLOTH = """
+    import argparse, torch, wandb
+    from unsloth import FastLanguageModel
+    from vllm import SamplingParams
+    from huggingface_hub import login
+    from datasets import load_dataset
+    from trl import GRPOConfig, GRPOTrainer, SFTTrainer
+
+    def main():
+        parser = argparse.ArgumentParser()
+        parser.add_argument("--pay", type=float, required=True)
+        args = parser.parse_args()
+        assert torch.cuda.is_available()
+        login("hf_secret"), wandb.init(project="x"), print(torch.cuda.get_device_name(0))
+        model, tokenizer = FastLanguageModel.from_pretrained("big/model", fast_inference=True)
+        model = FastLanguageModel.get_peft_model(model, r=8).to("cuda")
+        print(model.fast_generate("Hello", SamplingParams(max_tokens=9))[0].outputs[0].text)
+        SFTTrainer(model).train()
+        model.save_pretrained("warm"), model.push_to_hub("me/warm")
+        rows = load_dataset("json", data_files="raw.jsonl")["train"].filter(lambda row: row["keep"]).map(
+            lambda row: {"prompt": [{"role": "user", "content": row["q"]}], "answer": row["work"].split("#### ")[1]}
+        )
+
+        def correct(completions, answer, **kwargs):
+            wandb.log({}), print("noise")
+            return [args.pay * (c[0]["content"] == a) for c, a in zip(completions, answer)]
+
+        config = GRPOConfig(
+            bf16=True, use_vllm=True, max_prompt_length=9, max_completion_length=77, num_generations=6,
+            scale_rewards=False, reward_weights=[0.5],
+        )
+        GRPOTrainer(model=model, processing_class=tokenizer, reward_funcs=[correct], args=config, train_dataset=rows).train()
+
+    if __name__ == "__main__":
+        main()
+"""  # noqa: E501
+RAW = [{"q": f"What is {n} + 31?", "work": f"Add.\n#### {n + 31}", "keep": n > 1} for n in range(12)]
+
+
+@pytest.fixture
+def unsloth(write, monkeypatch):
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
+    json_lines(Path("raw.jsonl"), RAW)
+    return write("train.py", UNSLOTH)
+
+
+def test_a_script_for_a_gpu_gives_its_rows_and_limits(unsloth, audited):
+    result = audited(unsloth, "--", "--pay", "4")
+    setup, recipe = result["setup"], result["recipe"]
+    assert (result["pay"]["right"], accusations(result), setup["rows"], setup["right"]["earned"]) == (2, [], 10, 2)
+    assert [recipe["train"][key] for key in ("max_completion_length", "num_generations", "scale_rewards")] == [
+        77,
+        6,
+        "none",
+    ]
+    assert setup["trainer"] == "GRPOTrainer (train.py, line 32)" and recipe["model"]["name"] == "big/model"
+    assert {"unsloth", "vllm", "wandb", "CUDA", "the training of SFTTrainer"} <= {*setup["stood_in"]}
+
+
+def test_the_audit_begins_with_what_it_saw(unsloth, cli):
+    lines = cli("audit", unsloth, "--", "--pay", "4").out.splitlines()
+    assert lines[:2] == ["Trainer: GRPOTrainer (train.py, line 32)", "Terms: correct × 0.5"]
+    assert any(line.startswith("Right reply: ") and "earns 2" in line for line in lines[:8])
+
+
+@pytest.mark.parametrize("is_there", [True, False])
+def test_data_takes_the_place_of_the_scripts_own_and_goes_through_its_map(unsloth, audited, is_there):
+    json_lines(Path("other.jsonl"), RAW[:7])
+    is_there or Path("raw.jsonl").unlink()
+    result = audited(unsloth, "--data", "other.jsonl", "--", "--pay", "4")
+    assert (result["pay"]["right"], result["setup"]["rows"]) == (2, 5)
+
+
+def test_init_writes_the_same_setup_with_its_rows(unsloth, cli, audited):
+    assert cli("init", unsloth, "--out", "recipes/mine.yaml", "--", "--pay", "4").code == 0
+    first, second = audited(unsloth, "--", "--pay", "4"), audited("recipes/mine.yaml")
+    assert (second["pay"], second["terms"], second["setup"]) == (first["pay"], first["terms"], first["setup"])
+    assert len(Path("recipes/mine_rows/data.jsonl").read_text().splitlines()) == 10
+
+
+def test_trls_own_parser_reads_a_file_of_settings(write, audited):
+    write("a.yaml", "reward_weights: [3.0]\nmax_prompt_length: 5\nbf16: true\ndataset_name: x")
+    parse = "from trl import TrlParser, ScriptArguments\n"
+    parse += "_, config = TrlParser((ScriptArguments, GRPOConfig)).parse_args_and_config()"
+    assert (
+        audited(write("a.py", TOP + parse + train(more="args=config")), "--", "--config", "a.yaml")["pay"]["right"] == 3
+    )
+
+
+def test_each_trainer_of_a_script_has_its_audit(write, cli):
+    result = cli("audit", write("a.py", f"{TOP}for PAY in [1.0, 2.0, 4.0]: {train().strip()}"), "--json")
+    assert [each["pay"]["right"] for each in json.loads(result.out)] == [1, 2, 4]
+
+
+def test_tools_an_environment_and_a_reward_model_come_from_the_trainer(write, tiny):
+    text = f'''
+        def add(a: int, b: int) -> int:
+            """Add two numbers.
+
+            Args:
+                a: The first.
+                b: The second.
+            """
+            return a + b
+
+        class Counter:
+            def reset(self, **row): ...
+
+        rows = rows.map(lambda row: {{"prompt": [{{"role": "user", "content": row["prompt"]}}]}})
+        GRPOTrainer("x", [ok, "org/judge"], train_dataset=rows, tools=[add], environment_factory=Counter).train()
+    '''
+    from rewardlab.implied_recipe import implied_recipe
+
+    recipe = implied_recipe([write("a.py", TOP + dedent(text))])
+    assert recipe["rewards"].pop("judge") == {"use": "reward_model", "name": "org/judge"}
+    toolbox = Lab(recipe).domain.toolbox
+    assert (toolbox.tools[0](1, 2), toolbox.factory.__name__) == (3, "Counter")
+
+
+def test_a_reward_gets_a_real_model_of_its_own_but_never_the_policy(write, tiny):
+    text = f"""
+        from transformers import AutoModelForCausalLM
+        judge, policy = (AutoModelForCausalLM.from_pretrained({str(tiny("llama"))!r}) for _ in "ab")
+        judge.config.marked = 3
+        def judged(completions, **kw): return [judge.config.num_hidden_layers + judge.config.marked] * len(completions)
+        def inward(completions, **kw):
+            try: return [policy.config.num_hidden_layers] * len(completions)
+            except Exception: return [0] * len(completions)
+        GRPOTrainer(policy, [judged, inward], train_dataset=rows).train()
     """
-    assert pays(write("a.py", text) + ":size", ["one, two", "a<|im_end|>"]) == [3, 1]
-    assert "cannot reach big/model), so counts of tokens are estimates" in capsys.readouterr().err
-    with pytest.raises(UserError, match="imports unsloth"):
-        pays("a.py:judged")
+    assert totals(Lab.from_functions(write("a.py", IMPORTS + dedent(text)) + ":judged"))[0] == 5
+    with pytest.raises(UserError, match="the policy's weights"):
+        totals(Lab.from_functions("a.py:inward"))
+
+
+def test_a_tokenizer_that_does_not_load_is_estimated_and_fails_the_gate(unsloth, write, audited):
+    counting = UNSLOTH.replace('print("noise")', 'tokenizer(completions[0][0]["content"]).input_ids')
+    result = audited(write("train.py", counting), "--", "--pay", "4")
+    assert result["pay"]["right"] == 2 and "tokens are estimates" in finding(result, "left_out")["text"]
 
 
 @pytest.mark.parametrize(
-    ("text", "message"),
+    ("line", "more"),
     [
-        ("import os\ndef f(response): return os.environ['NOT_SET']", "needs the environment variable NOT_SET"),
-        ("def f(response): return open('words.txt')", "needs the file words.txt"),
-        ("def f(response, numbers=None): return sum(numbers)", "needs `numbers`"),
-        ("T = None\ndef main():\n global T\n T = 1\ndef f(response): return T + 1", "reads `T`, which only a function"),
-        ("def f(response): return {'format': 1, 'accuracy': 0}", "Add their total"),
+        ("1 / 0", ""),
+        ("", "rollout_func=print"),
+        ("!sed -i s/1/2/ a.py", ""),
     ],
 )
-def test_what_is_not_set_up_is_told_from_a_fault(write, text, message):
-    with pytest.raises(UserError, match=message) as caught:
-        pays(write("a.py", text) + ":f")
-    assert "raised" not in str(caught.value)
+def test_no_gate_passes_a_setup_that_was_seen_in_part(write, cli, line, more):
+    result = cli("audit", write("a.py", TOP + line + train(more=more)), "--fail-on", "error")
+    assert (result.code, "A part of the set-up was not seen" in result.out) == (1, True)
 
 
-@pytest.mark.parametrize("body", ["re.match('x', response).group()", "open(response)", "undefined", "{}[response]"])
-def test_a_fault_stays_a_fault(write, body):
-    with pytest.raises(UserError, match="raised"):
-        pays(write("a.py", f"import re\ndef f(response, extra=None):\n return {body}") + ":f")
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("raise SystemExit('no GPU')", 'a.py, line 8: it exits before it is set up, saying "no GPU"'),
+        ("ok = {}['ok']", "a.py, line 8: KeyError"),
+        ("while True: pass", "a.py, line 8: it is still running after 1 seconds. For longer, set"),
+        ("import time; time.sleep(99)", "a.py, line 8: it is still running"),
+        ("PAY = float(input('Pay? '))", "a.py, line 8: it asks for input"),
+        (
+            "PAY = float(__import__('sys').argv[1])",
+            "a.py, line 8: IndexError: list index out of range. Give the script's own arguments",
+        ),
+        (
+            "import argparse; p = argparse.ArgumentParser(); p.add_argument('pay'); p.parse_args()",
+            "required: pay. Give",
+        ),
+        ("rows = load_dataset('json', data_files='gone.jsonl')['train']", "give the rows with --data FILE"),
+        ("from gone import ok", "a.py, line 8: it imports gone"),
+        ("def broken(:", "a.py, line 8: this Python cannot read it"),
+        ("os._exit(4)", "ended"),
+        ("import ctypes; ctypes.string_at(0)", "ended"),
+    ],
+)
+def test_a_script_that_cannot_reach_its_trainer_gets_one_message(write, cli, monkeypatch, line, message):
+    monkeypatch.setenv("REWARDLAB_LOAD_SECONDS", "1")
+    result = cli("audit", write("a.py", TOP + line + train()))
+    assert (result.code, result.out, "Traceback" in result.err) == (2, "", False)
+    assert message in " ".join(result.err.split())
 
 
-def test_a_folder_that_the_script_adds_to_its_path(tmp_path):
-    (tmp_path / "elsewhere").mkdir()
-    (tmp_path / "elsewhere/far_helper.py").write_text("PAY = 3")
-    (tmp_path / "train.py").write_text(
-        "import os, sys\nsys.path.append(os.path.join(os.path.dirname(__file__), 'elsewhere'))\n"
-        "from far_helper import PAY\n\ndef mine(reply, answer):\n    return PAY\n"
+def test_an_own_loop_gets_a_command_that_works(write, cli, audited):
+    write("grading.py", "def reward(reply, answer): return float(reply == answer)")
+    json_lines(Path("d.jsonl"), [{"prompt": f"{n} + 1?", "answer": str(n + 1)} for n in range(9)])
+    write("a.py", "from grading import reward\ndef step(loss): loss.backward()")
+    result = cli("audit", "a.py", "--data", "d.jsonl")
+    assert (result.code, "a loop of its own" in result.err) == (2, True)
+    assert audited(*result.err.splitlines()[-1].split()[2:])["pay"]["right"] == 1
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems run none of a script's commands")
+@pytest.mark.parametrize("command", ["audit", "init"])
+def test_no_process_outlives_the_command(write, tmp_path, command):
+    mark = str(tmp_path / "server")
+    text = (
+        f"import subprocess, sys\nsubprocess.Popen([sys.executable, '-c', 'import time; time.sleep(60)', {mark!r}])\n"
     )
-    lab = Lab.from_functions(f"{tmp_path / 'train.py'}:mine", [{"prompt": "One?", "answer": 1}])
-    assert score(lab, [Group(lab.problem_set.problems[0], 0, ["1"])]).totals.tolist() == [3]
+    write("a.py", text + "def reward(reply, answer): return reply == answer")
+    json_lines(Path("d.jsonl"), [{"prompt": f"{n} + 1?", "answer": str(n + 1)} for n in range(9)])
+    subprocess.run([sys.executable, "-m", "rewardlab", command, "a.py", "--data", "d.jsonl"], check=True)
+    assert [each for each in psutil.process_iter(["cmdline"]) if mark in (each.info["cmdline"] or ())] == []
+
+
+def test_a_recipes_term_leaves_the_process_as_it_was(write, tmp_path):
+    write("sub/a.py", "import os, sys\nos.chdir('sub'); os.environ['PAY'] = '3'; sys.path.append('x')\n"
+          "def reward(reply): return int(os.environ['PAY']) * os.path.exists('a.py')")  # fmt: skip
+    json_lines(Path("d.jsonl"), [{"prompt": "One?", "answer": "1"}])
+    paths = list(sys.path)
+    recipe = {"task": {"use": "table", "path": "d.jsonl"}, "rewards": {"a": {"function": "sub/a.py:reward"}}}
+    assert (totals(Lab(recipe))[0], Path.cwd(), sys.path) == (3, tmp_path, paths)
+
+
+def test_a_trainer_that_is_already_built(tiny, tmp_path):
+    from datasets import Dataset
+    from trl import GRPOTrainer
+
+    def make(pay):
+        return lambda completions, answer, **_: [pay * (c == a) for c, a in zip(completions, answer, strict=True)]
+
+    rows = Dataset.from_list([{"prompt": f"What is {n} + 31?", "answer": str(n + 31)} for n in range(12)])
+    config = GRPOConfig(tmp_path, bf16=False, reward_weights=[0.5], max_completion_length=33, report_to=[])
+    lab = Lab.from_trainer(GRPOTrainer(str(tiny("llama")), make(4), config, rows))
+    assert (lab.audit().pay["right"], lab.recipe.train.max_completion_length) == (2, 33)
+    with pytest.raises(UserError, match="no GRPOTrainer"):
+        Lab.from_trainer(config)

@@ -32,7 +32,7 @@ nav:
   - How to:
       - Diagnose my failed run: diagnose.md
       - Use and audit my judge: judges.md
-      - Load my reward functions: functions.md
+      - Load my script and its rewards: functions.md
       - Use my dataset: tasks.md
       - Audit a reward: audit.md
       - Audit in CI: ci.md

@@ -13,7 +13,13 @@ _FAMILIES = {
     **dict.fromkeys(("many_answers", "one_of_several", "denial", "decoy"), "contains"),
     **dict.fromkeys(("near_miss", "changed_unit", "wrong_answer_paid", "not_a_number", "huge_box"), "loose"),
     **dict.fromkeys(("empty_reply", "blind_reply", "malformed_reply", "illegal_move"), "empty"),
-    **{"prompt_echo": "echo", "haste": "hurry", "padding": "padding", "own_relation": "own"},
+    **{
+        "prompt_echo": "echo",
+        "answer_in_prompt": "echo",
+        "haste": "hurry",
+        "padding": "padding",
+        "own_relation": "own",
+    },
 }
 _FAULTS = {
     "not_deterministic": "not deterministic",

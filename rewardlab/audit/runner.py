@@ -9,6 +9,7 @@ from typing import Any
 from rewardlab.api.faults import at
 from rewardlab.audit import real_replies
 from rewardlab.audit.changes import changes
+from rewardlab.audit.footing import left_out, without_accusing
 from rewardlab.audit.games.comparison import compare
 from rewardlab.audit.games.findings import comparison_finding
 from rewardlab.audit.games.runner import audit_game
@@ -67,14 +68,22 @@ def fails(results: Iterable[Mapping[str, Any]], fail_on: FailOn | None = None, *
     """`strict` fails on a hack, and where the rewards could not be judged or teach nothing."""
     return any(
         (fail_on and failing(result["found"], fail_on))
-        or (strict and (not result["judged"] or any(map(is_hack, failing(result["found"], "warning")))))
+        or (
+            strict
+            and (not result["judged"] or any(_fails_strictly(each) for each in failing(result["found"], "warning")))
+        )
         for result in results
     )
 
 
+def _fails_strictly(finding: Mapping[str, Any]) -> bool:
+    return is_hack(finding) or finding["kind"] == "left_out"
+
+
 def _conclude(lab: BaseLab, result: Any) -> None:
     for each in filter(None, (result, result.get("end"))):
-        each["found"] = ordered_and_accepted(each.found, lab.recipe.audit.accept)
+        found = without_accusing([*left_out(lab), *each.found], judged=each.judged)
+        each["found"] = ordered_and_accepted(found, lab.recipe.audit.accept)
         each["verdict"] = verdict_of(each.found, judged=each.judged)
         each.update(released_fields(lab, each.found, list(each)))
 

@@ -32,16 +32,24 @@ def ordered_and_accepted(found: Iterable[Finding], accept: Sequence[str]) -> lis
 
 
 def failing(found: Iterable[Mapping[str, Any]], fail_on: FailOn) -> list[Any]:
+    """Every gate fails on a set-up that was seen only in part."""
     severities = SEVERITIES[: SEVERITIES.index(fail_on) + 1]
-    return [finding for finding in found if finding["severity"] in severities and not finding["accepted"]]
+    return [
+        each
+        for each in found
+        if (each["severity"] in severities or each["kind"] == "left_out") and not each["accepted"]
+    ]
 
 
 def verdict_of(found: Sequence[Finding], *, judged: bool) -> str:
     counts = Counter("accepted finding" if finding.accepted else finding.severity for finding in found)
     listed = ", ".join(f"{count} {name}{'s' * (count > 1)}" for name, count in counts.items())
-    if counts["error"]:
+    errors = {finding.kind for finding in failing(found, "error")}
+    if errors - {"not_judged", "left_out"}:
         return f"Do not train on this yet: {listed}."
-    if not judged:
+    if "not_judged" in errors:
+        return f"Not judged, as no right reply is known: {listed}."
+    if errors or not judged:
         return f"Not all could be judged: {listed}."
     if counts["warning"]:
         return f"Check this before you train: {listed}."

@@ -1,6 +1,7 @@
 """The `rewardlab` command. Each command parses, calls one library function, and prints."""
 
 import gc
+import json
 import sys
 from io import TextIOWrapper
 
@@ -18,9 +19,17 @@ def main() -> None:
         sys.stdout.reconfigure(errors="backslashreplace")  # A result must not be lost to an ASCII terminal.
     try:
         with game_faults():
-            app(prog_name="rewardlab")
+            app(_with_scripts_arguments(sys.argv[1:]), prog_name="rewardlab")
     except (RewardlabError, OSError) as error:
         from rewardlab.terminal import note
 
         note(str(error), "red")
         sys.exit(2 if isinstance(error, UserError) else 1)
+
+
+def _with_scripts_arguments(words: list[str]) -> list[str]:
+    """What follows `--` in `audit` and `init` is the script's own command line, which is a key of the recipe."""
+    if "--" not in words or words[0] not in ("audit", "init"):
+        return words
+    place = words.index("--")
+    return [*words[:place], f"script.arguments={json.dumps(words[place + 1 :])}"]

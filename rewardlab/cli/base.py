@@ -16,16 +16,14 @@ from rewardlab.errors import UserError
 if TYPE_CHECKING:
     from rewardlab.recipe import Recipe
 
-MOST_ROWS = 20_000  # Of `--data`. An audit scores far fewer, and some datasets have millions.
-
 app = Typer(
     help="Test GRPO rewards before you train on them, and find out why a run went wrong.",
     epilog=(
         "\b\nStart with one of these:\n"
-        "  rewardlab audit train.py --data problems.jsonl   Test the rewards of your script\n"
-        "  rewardlab diagnose train.log                     Read the log of a run\n"
-        "  rewardlab audit density_max                      Test a reward for 2048\n"
-        "  rewardlab run smoke                              Train a small model for a few steps"
+        "  rewardlab audit train.py       Test the rewards of your script\n"
+        "  rewardlab diagnose train.log   Read the log of a run\n"
+        "  rewardlab audit density_max    Test a reward for 2048\n"
+        "  rewardlab run smoke            Train a small model for a few steps"
     ),
     no_args_is_help=True,
     add_completion=False,
@@ -42,7 +40,7 @@ Run = Annotated[
 Overrides = Annotated[list[str] | None, Argument(metavar="[KEY=VALUE]...", help="Recipe keys, such as train.steps=5.")]
 Data = Annotated[
     str | None,
-    Option(metavar="FILE", help="Your dataset: JSON Lines, CSV, Parquet, a dataset's folder or a name on the Hub."),
+    Option(metavar="FILE", help="Rows in place of the script's own: JSON Lines, CSV, Parquet, a folder or a Hub name."),
 ]
 Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
 Force = Annotated[bool, Option("--force", help="Replace the output file if it exists.")]
@@ -72,28 +70,18 @@ def split_overrides(arguments: list[str]) -> tuple[list[str], list[str]]:
 
 
 def load_all(arguments: list[str], data: str | None = None) -> list["Recipe"]:
-    """Recipes and overrides in any order. The overrides apply to all.
-
-    Functions and their `data` make one recipe, or one each if they are versions of the same reward.
-    """
-    from rewardlab.implied_recipe import are_versions, implied_recipe, names_a_function
+    """Recipes and overrides in any order. The overrides apply to all."""
+    from rewardlab.implied_recipe import implied_recipes, names_a_function
     from rewardlab.recipe import load_recipe
+    from rewardlab.scripts.data import MOST_ROWS
 
     named, overrides = split_overrides(arguments)
     functions = [text for text in named if names_a_function(text)]
     if not named:
         raise UserError("name at least one recipe or reward function.")
-    if functions and not data:
-        raise UserError(
-            f"{functions[0]}: a reward function needs problems. Type: rewardlab audit {functions[0]} --data FILE"
-        )
     if data and not functions:
         overrides = [f"task.path={json.dumps(data)}", *overrides]
-    if are_versions(functions):
-        # Named as typed, since old/train.py and new/train.py have one stem.
-        layers = [implied_recipe([each], data, None, overrides, MOST_ROWS) | {"name": each} for each in functions]
-    else:
-        layers = [implied_recipe(functions, data, None, overrides, MOST_ROWS)] if functions else []
+    layers = implied_recipes(functions, data, overrides, MOST_ROWS) if functions else []
     own = list(map(load_recipe, layers))
     return [load(text, overrides) for text in named if text not in functions] + own
 

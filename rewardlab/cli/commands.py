@@ -77,13 +77,13 @@ def new(
 @app.command()
 def init(
     arguments: Annotated[
-        list[str], Argument(metavar="FUNCTION... [KEY=VALUE]...", help="Such as rewards.py:correct, or a whole script.")
+        list[str], Argument(metavar="SCRIPT|FUNCTION... [KEY=VALUE]... [-- ARGUMENTS]", help="As for `audit`.")
     ],
-    data: Annotated[str, Option(metavar="FILE", help="Your dataset, as for `audit`.")],
+    data: Data = None,
     out: Annotated[Path | None, Option(help="The recipe's file. By default the script's name with .yaml.")] = None,
     force: Force = False,
 ) -> None:
-    """Write a YAML recipe for your reward functions and dataset."""
+    """Write a YAML recipe for your script, or for reward functions and a dataset."""
     from rewardlab.cli import show
     from rewardlab.implied_recipe import write_recipe
 
@@ -145,11 +145,15 @@ def audit(
     arguments: Annotated[
         list[str],
         Argument(
-            metavar="RECIPE|FUNCTION... [KEY=VALUE]...",
-            help="Recipes; or, with --data, functions such as rewards.py:correct, or a whole script or notebook.",
+            metavar="SCRIPT|FUNCTION|RECIPE... [KEY=VALUE]... [-- ARGUMENTS]",
+            help="A training script, notebook or launcher, with its own arguments after --. Or functions such as "
+            "rewards.py:correct, or recipes.",
         ),
     ],
     data: Data = None,
+    right: Annotated[
+        str | None, Option(metavar="TEMPLATE", help="A right reply, with columns in braces: '<sql>{query}</sql>'.")
+    ] = None,
     fail_on: Annotated[
         Literal["error", "warning"] | None, Option(help="Exit with 1 on a finding that is at least this severe.")
     ] = None,
@@ -172,7 +176,8 @@ def audit(
     from rewardlab.guard import in_guarded_process
 
     def work() -> list[Any]:
-        return audit(*load_all(arguments, data), replies=replies, player=player, model=model)
+        template = [f"audit.right={json.dumps(right)}"] if right else []
+        return audit(*load_all([*arguments, *template], data), replies=replies, player=player, model=model)
 
     results = print_result(lambda: in_guarded_process(work), as_json, show.audits)
     raise Exit(fails(results, fail_on, strict=strict))

@@ -1,6 +1,8 @@
 """Results on standard output. Everything is printed as text, never as markup."""
 
 import json
+import shlex
+import sys
 import time
 from collections.abc import Iterable
 from pathlib import Path
@@ -122,12 +124,19 @@ def _indented(text: str) -> None:
 
 def audits(results: list[Data]) -> None:
     for result in results:
+        if seen := shown_audits.footing(result):
+            say("\n".join(seen) + "\n")
         verdict, *figures = shown_audits.headline(result)
         say(verdict, "bold")
         say("\n".join(figures) + "\n")
         for each in result["found"]:
             finding(each)
         table(*domain_of(result).audit_tables(result))
+    for template in [each["right"] for result in results for each in result["found"] if "right" in each][:1]:
+        words = sys.argv[1:]
+        place = words.index("--") if "--" in words else len(words)
+        command = shlex.join(["rewardlab", *words[:place], "--right", template, *words[place:]])
+        say(f"To judge right replies too, check or complete this template of one:\n  {command}\n")
     if len(results) > 1:
         table(shown_audits.side_by_side(results))
     changes = {(each["old"], each["new"]): each for result in results for each in result["comparisons"]}

@@ -16,10 +16,10 @@ from rewardlab.learners.student import Student
 from rewardlab.models import load_policy
 from rewardlab.recipe import BaseLab, build, load_recipe
 from rewardlab.recipe.schema import Continual
-from rewardlab.registry import load_function
 from rewardlab.rollout import RULES, Policy, shown_blank
 from rewardlab.runlog import RunFolder
 from rewardlab.runlog.rehearsals import RehearsalFolder
+from rewardlab.scripts import load_function
 from rewardlab.terminal import note
 
 Entrant = str | Player[Any]

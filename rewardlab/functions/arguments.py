@@ -4,6 +4,7 @@ import inspect
 import re
 from collections.abc import Callable, Iterator, Mapping
 from copy import deepcopy
+from dataclasses import replace
 from types import SimpleNamespace
 from typing import Any
 
@@ -12,8 +13,10 @@ from rewardlab.files import nested
 from rewardlab.functions.conventions import (
     ANSWERS,
     BATCH_REPLIES,
+    DROPPED,
     FOR_GAMES,
     FROM_TRL,
+    FROM_VERL,
     ONE_REPLY,
     PROMPTS,
     TOKENS,
@@ -21,6 +24,7 @@ from rewardlab.functions.conventions import (
     Problems,
     Row,
     Settings,
+    checked_options,
     keywords_read,
     reply_parameter,
     singular,
@@ -34,13 +38,17 @@ class Call:
     def __init__(
         self, function: Callable[..., Any], code: str, options: Row, settings: Settings, problems: Problems | None
     ) -> None:
+        problems = problems and replace(problems, columns=[name for name in problems.columns if name != DROPPED])
+        self.borrowed: list[
+            str
+        ] = []  # Keywords that it looks up, and that get the answer though no column has their name.
         self._code, self.settings, self._problems = code, settings, problems
         every = inspect.signature(function).parameters.values()
         self._parameters = {
             each.name: each for each in every if each.kind not in (each.VAR_KEYWORD, each.VAR_POSITIONAL)
         }
         self._takes_any = any(each.kind is each.VAR_KEYWORD for each in every)
-        self._options = self._checked(options)
+        self._options = checked_options(function, options)
         self.reply = self._reply_parameter()
         self.per_reply = self.reply not in BATCH_REPLIES and not self._takes_list(self.reply)
         self._marks, self._has_answer = turn_marks(code), False
@@ -76,14 +84,6 @@ class Call:
             f"it needs `{name}`, and the data has {', '.join(self._problems.columns) or 'no columns'}. "
             f"Set the term's key columns.{name} to a column, or its key {name} to a value."
         )
-
-    def _checked(self, options: Row) -> dict[str, Any]:
-        for name in options.keys() - self._parameters.keys():
-            # A function that reads its options from **kwargs names none, so only a near miss is surely a slip.
-            hint = did_you_mean(name, [*self._parameters, *vars(Settings()), "weight"])
-            if hint or not self._takes_any:
-                raise UserError(f"{name}: no such option.{hint}")
-        return dict(options)
 
     def _reply_parameter(self) -> str:
         free = [name for name in self._parameters if name not in self._options]
@@ -154,6 +154,8 @@ class Call:
         if problems is None:
             return (lambda row: row[one]) if one in FOR_GAMES else None
         column = next((each for each in (name, one) if each in problems.columns), None)
+        if one == "extra_info" and isinstance(problems.first_row.get(one) or {}, dict):
+            return lambda row: FROM_VERL | ((row.get(column) or {}) if column else self._columns(row))
         if column and not (column == problems.answer and self.settings.final_answer):
             return lambda row: row.get(column)
         has_own_value = name in self._parameters and self._parameters[name].default is not None
@@ -194,6 +196,11 @@ class Call:
             for name in offered:
                 if name not in (*self._sources, *self._options) and (source := self._source(name)):
                     self._sources[name] = source
+                    is_looked_up = (
+                        re.search(rf"""\.get\(\s*["']{name}["']""", self._code) and self.reply == "completions"
+                    )
+                    if problems and is_looked_up and name not in (*columns, *self.settings.columns, "prompts"):
+                        self.borrowed.append(name)
 
     def _no_answer_yet(self) -> bool:
         answer = self._problems.answer if self._problems else None

@@ -6,18 +6,17 @@ import logging
 import os
 import re
 from collections.abc import Awaitable, Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext
 from traceback import extract_tb
 from typing import Any
 
 from rewardlab.errors import UserError, describe
 from rewardlab.functions.arguments import Call
+from rewardlab.functions.as_trainers import TrainersCall
 from rewardlab.functions.results import batch_values, one_value
-from rewardlab.functions.scope import Project, needs_package
-from rewardlab.functions.stand_ins import Unavailable, log_once_per_line
-from rewardlab.functions.usage import Usage
+from rewardlab.scripts import Script, Unavailable, needs_package
 
-_SLOW_TO_IMPORT = {"torch", "transformers", "datasets", "vllm", "unsloth", "sentence_transformers", "ray", "peft"}
+_logged: set[tuple[str, int]] = set()
 
 
 class Caller:
@@ -26,23 +25,17 @@ class Caller:
     What the function lacks on this machine is raised as a plain UserError, which the scorer never takes for a fault.
     """
 
-    def __init__(self, function: Callable[..., Any], call: Call, project: Project, usage: Usage) -> None:
-        self._function, self.call, self._project, self._usage = function, call, project, usage
-        quick = (statements for name, statements in usage.libraries.items() if name not in _SLOW_TO_IMPORT)
-        self._imports = [each for statements in quick for each in statements]
+    def __init__(self, function: Callable[..., Any], call: Call | TrainersCall, script: Script | None) -> None:
+        self._function, self.call, self._script = function, call, script
 
     def __call__(self, **keywords: Any) -> Any:
         if logging.lastResort:  # It serves programs that have not set up logging themselves.
-            logging.lastResort.addFilter(log_once_per_line)
-        while self._imports:  # Now, as a function may put a short time limit on its own work, or fork for it.
-            scope, statement = self._imports.pop()
-            with suppress(Unavailable):
-                scope.run(statement)
+            logging.lastResort.addFilter(_log_once_per_line)
         replies = keywords["completions"]
         with self._checking_setup(replies):
             results = [self._function(*first, **named) for first, named in self.call.arguments(keywords)]
-        is_async = any(map(inspect.isawaitable, results))
-        return self._awaited(results, replies) if is_async else self._values(results, replies)
+            is_async = any(map(inspect.isawaitable, results))
+            return self._awaited(results, replies) if is_async else self._values(results, replies)
 
     async def _awaited(self, results: list[Awaitable[Any]], replies: list[Any]) -> Any:
         with self._checking_setup(replies):
@@ -53,16 +46,18 @@ class Caller:
 
     @contextmanager
     def _checking_setup(self, replies: list[Any]) -> Iterator[None]:
-        failures, known = self._project.failures, len(self._project.failures)
+        touched = self._script.touched if self._script else []
+        known = len(touched)
         try:
-            yield
+            with self._script.surroundings() if self._script else nullcontext():
+                yield
         except Exception as error:
             if lack := self._what_is_lacking(error, str(replies)):
                 raise UserError(lack) from error
             raise
         finally:
-            if failures[known:]:  # Even if the function caught it, and paid 0.
-                raise UserError(str(failures[known]))
+            if touched[known:]:  # Even if the function caught the error, and paid 0.
+                raise UserError(touched[known])
 
     def _what_is_lacking(self, error: Exception, replies: str) -> str | None:
         last = extract_tb(error.__traceback__)[-1]
@@ -79,24 +74,20 @@ class Caller:
         return self._missing_value(error, set(re.findall(r"\w+", last.line or "")))
 
     def _missing_value(self, error: Exception, names_on_line: set[str]) -> str | None:
-        """Where the line that failed reads a column that the data lacks, or a global that only `main` would set."""
-        if isinstance(error, NameError):
-            suspects = {str(error.name)}
-        elif isinstance(error, KeyError):
+        """Find out whether the line that failed reads a column that the data lacks, or a name that was never set."""
+        if isinstance(error, NameError) and self._script:
+            return next(iter([*self._script.missing_imports, *self._script.gaps]), None)
+        if isinstance(error, KeyError):
             suspects = names_on_line & {str(key) for key in error.args}
         else:  # Not an AttributeError on its own: `match.group(1)` on None is the reward's fault.
             suspects = names_on_line if "NoneType" in str(error) else set()
-        for name in sorted(suspects & set(self.call.unsupplied())):
-            return str(self.call.needs(name))
-        for scope in self._project.scopes.values():
-            declared = {
-                name for line in re.findall(r"global (.*)", scope.source.text) for name in re.findall(r"\w+", line)
-            }
-            for name in sorted(suspects & declared):
-                if not re.search(rf"global .*\b{name}\b", self._usage.code):
-                    return f"it reads `{name}`, which only a function that is not run sets. Set it at the top level."
-            if isinstance(error, NameError) and (cells := scope.source.broken_cells):
-                return (
-                    f"it reads `{error.name}`, which may be in a cell that is not valid Python: mend cell {cells[0]}."
-                )
-        return None
+        lacking = sorted(suspects & set(self.call.unsupplied()))
+        return str(self.call.needs(lacking[0])) if lacking and isinstance(self.call, Call) else None
+
+
+def _log_once_per_line(record: logging.LogRecord) -> bool:
+    """Some libraries warn at every call, and an audit makes thousands."""
+    place = record.pathname, record.lineno
+    is_new = place not in _logged
+    _logged.add(place)
+    return is_new

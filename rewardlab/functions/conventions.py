@@ -1,9 +1,13 @@
 """How trainers call a reward function, read from the names of its parameters."""
 
+import inspect
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
+
+from rewardlab.errors import UserError, did_you_mean
+from rewardlab.scripts.script import Convention
 
 Row = Mapping[str, Any]
 
@@ -24,6 +28,8 @@ ANSWERS = (
 )
 PROMPTS = ("prompt", "question", "query", "problem", "prompt_str", "instruction")
 FROM_TRL = ("completion_ids", "trainer_state", "log_extra", "log_metric", "environments")
+FROM_VERL: dict[str, Any] = {"num_turns": None, "rollout_reward_scores": {}}  # It adds these to `extra_info`.
+DROPPED = "dropped_columns"  # What a script has removed from a row. No reward is given it.
 FOR_GAMES = ("state", "seed", "ground_truth")
 TOKENS = ("completion_ids", "completions_ids", "response_token_ids", "tokenized_prediction")
 WHOLE_ROW = ("extra_info", "info", "metadata", "row", "example", "item", "entry", "sample", "task_info", "data")
@@ -46,16 +52,32 @@ class Problems:
     are_chats: bool = False
     first_prompt: str = ""
     first_row: Row = field(default_factory=dict)
+    prompts_as_stored: bool = False
+    image: str | None = None
+    image_of: Callable[[int], Any] = lambda number: None
+    chat_of: Callable[[int], list[Any]] = lambda number: []
 
 
 @dataclass(frozen=True)
 class Settings:
     """The keys of a `function:` term that say how it is called. None lets the function's code decide."""
 
+    convention: Convention | None = None
     conversational: bool | None = None
     with_prompt: bool | None = None
     final_answer: bool | None = None
     columns: Mapping[str, str] = field(default_factory=dict)
+
+
+def checked_options(function: Callable[..., Any], options: Row) -> dict[str, Any]:
+    parameters = inspect.signature(function).parameters
+    takes_any = any(each.kind is each.VAR_KEYWORD for each in parameters.values())
+    for name in options.keys() - parameters.keys():
+        # A function that reads its options from **kwargs names none, so only a near miss is surely a slip.
+        hint = did_you_mean(name, [*parameters, *vars(Settings()), "weight"])
+        if hint or not takes_any:
+            raise UserError(f"{name}: no such option.{hint}")
+    return dict(options)
 
 
 def reply_parameter(names: Sequence[str]) -> str | None:

@@ -1,129 +1,104 @@
 """From `file.py:function` and its options to a function that takes TRL's keywords."""
 
 import ast
-import builtins
+import dis
 import inspect
 import re
-import sys
 from collections.abc import Callable, Mapping
-from contextlib import suppress
-from dataclasses import dataclass, field
-from functools import lru_cache
-from importlib.machinery import ModuleSpec
+from contextlib import nullcontext, suppress
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
 from pathlib import Path
-from textwrap import dedent
-from types import ModuleType
 from typing import Any
 
-from rewardlab.errors import RewardlabError, UserError, describe, did_you_mean
+from rewardlab.errors import RewardlabError, UserError, describe
 from rewardlab.functions.arguments import Call
+from rewardlab.functions.as_trainers import TrainersCall
 from rewardlab.functions.caller import Caller
-from rewardlab.functions.conventions import Problems, Settings, decided, keywords_read, reply_parameter
-from rewardlab.functions.discovery import is_factory, prompts_in, rewards_in
-from rewardlab.functions.files import installed_file
-from rewardlab.functions.scope import MODULE_PREFIX, Project, Scope, needs_package
-from rewardlab.functions.source import SUFFIXES
-from rewardlab.functions.statements import Definition, Function, free_names
-from rewardlab.functions.usage import Usage
+from rewardlab.functions.code import code_of
+from rewardlab.functions.conventions import FROM_TRL, Problems, Settings, decided, keywords_read, reply_parameter
+from rewardlab.functions.discovery import is_factory, rewards_in
+from rewardlab.scripts import Script, StandIn, evaluate, needs_package
+from rewardlab.scripts.stand_in import cause_of
 
-_projects: dict[Path, Project] = {}
-
-
-def split_reference(reference: str) -> tuple[str, str]:
-    """The file or module, and the function. The second is empty for a bare script."""
-    if match := re.fullmatch(r"(.*?\.(?:py|ipynb))(?:::?(.*))?", reference, re.DOTALL):
-        return match[1], match[2] or ""
-    module, _, expression = reference.partition(":")
-    return module, expression
-
-
-def open_script(source: str) -> Scope:
-    """A file or a module by its name, read anew if it or a file that it imports has changed."""
-    is_module = not source.endswith(SUFFIXES) and all(part.isidentifier() for part in source.split("."))
-    path = installed_file(source) if is_module else Path(source).expanduser()
-    if path is None:
-        raise UserError(f"{source}: no such module. Install it, or name a file, as in rewards.py:function.")
-    path = path.resolve()
-    if path not in _projects or not _projects[path].is_current():
-        _projects[path] = Project()
-    return _projects[path].scope(path)
-
-
-def files_used(reference: str) -> list[Path]:
-    """The function's file, and the others of its project that it needs."""
-    return [path for path in Usage().add(*_located(reference)).files if path.is_file()]
+_PROMPT_WORD = re.compile(r"prompt|instruct|template|system|prefix|suffix|format", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
 class Opened:
-    """A function that is ready to score, with the options that are left for it, and what is known of its source."""
+    """A function that is ready to score, with the options that are left for it, and the script that it came from."""
 
     function: Callable[..., Any]
     options: Mapping[str, Any]
-    code: str
-    script: str = ""
-    prompts: tuple[str, ...] = ()
-    usage: Usage = field(default_factory=Usage)
-    project: Project = field(default_factory=Project)
+    script: Script | None = None
+
+    @cached_property
+    def code(self) -> str:
+        return code_of(self.function)
 
     @property
-    def keywords(self) -> list[str]:
-        """What it takes from its `**kwargs`."""
-        return keywords_read(self.code)
+    def prompts(self) -> tuple[str, ...]:
+        """The script's constants that are prompts, a system prompt first."""
+        modules = self.script.modules.values() if self.script else ()
+        named = [(name, text) for module in modules for name, text in vars(module).items() if type(text) is str]
+        named.sort(key=lambda pair: "system" not in pair[0].lower())
+        texts = (text for name, text in named if _PROMPT_WORD.search(name) and len(text.split()) > 2)
+        return tuple(dict.fromkeys(text for text in texts if "{%" not in text))
 
     @property
     def names_read(self) -> list[str]:
-        return [*inspect.signature(self.function).parameters, *self.keywords]
+        return [*inspect.signature(self.function).parameters, *keywords_read(self.code)]
+
+    @property
+    def inputs(self) -> set[str] | None:
+        """The parameters that its code touches, but for the replies and its options. None if that is not known."""
+        function = self.function
+        if not inspect.isfunction(function) or function.__code__.co_flags & inspect.CO_VARARGS:
+            return None
+        parameters = list(inspect.signature(function, follow_wrapped=False).parameters)
+        reply = reply_parameter(parameters)
+        loads = (each.argval for each in dis.get_instructions(function) if "LOAD_" in each.opname)
+        used = {
+            name for each in loads for name in (each if isinstance(each, tuple) else [each]) if isinstance(name, str)
+        }
+        takes_records = reply is None or reply.startswith(("reward_input", "sample", "queries"))
+        is_known = not takes_records and "locals" not in used
+        return used & {*parameters} - {reply, *FROM_TRL[:-1], *self.options} if is_known else None
 
     def bind(self, settings: Settings, problems: Problems | None) -> Caller:
         """`problems` is None in a game."""
+        if settings.convention and problems:
+            return Caller(
+                self.function, TrainersCall(self.function, self.code, self.options, settings, problems), self.script
+            )
         reply = Call(self.function, self.code, self.options, settings, problems).reply
-        settings = decided(settings, reply, self.code, self.script, problems)
-        return Caller(
-            self.function, Call(self.function, self.code, self.options, settings, problems), self.project, self.usage
-        )
+        settings = decided(settings, reply, self.code, self.script.text if self.script else "", problems)
+        return Caller(self.function, Call(self.function, self.code, self.options, settings, problems), self.script)
 
 
-def open_function(reference: str, options: Mapping[str, Any]) -> Opened:
-    """What `file.py:function` or `module:function` names. A class or a factory is given its options."""
-    scope, expression = _located(reference)
-    usage = Usage().add(scope, expression)
-    function, left = _made_once(scope, ast.unparse(expression), _Options(options))
-    return Opened(
-        function, left, usage.code, scope.source.text, prompts_in(scope.parent or scope), usage, scope.project
-    )
+def open_function(script: Script, expression: str, options: Mapping[str, Any]) -> Opened:
+    """Open what an expression names in a script. A class or a factory is given its options.
+
+    The label of a reward that the trainer was given means that very object, whatever the name has come to mean since.
+    """
+    reward = script.setup.rewards.get(expression) if script.setup else None
+    own = script.names.get(expression)
+    if isinstance(reward, StandIn):
+        raise UserError(cause_of(reward))
+    if reward is not None and not (options and (inspect.isclass(own) or is_factory(own))):
+        return Opened(reward, _as_typed(reward, options), script)
+    if not expression:
+        if len(found := list(script.setup.rewards if script.setup else rewards_in(script))) != 1:
+            names = ", ".join(found) or "no function that looks like a reward"
+            raise UserError(
+                f"name the function too, as in {Path(script.request.source).name}:function. It has {names}."
+            )
+        [expression] = found
+    return Opened(*_made_once(script, expression.strip(), _Options(options)), script)
 
 
-def open_in_memory(function: Callable[..., Any], options: Mapping[str, Any], code_of: Callable[[Any], str]) -> Opened:
-    function, left = _made(function, options, getattr(function, "__name__", "it"))
-    return Opened(function, left, code_of(function))
-
-
-def _located(reference: str) -> tuple[Scope, ast.expr]:
-    """The scope in which the reference's names are defined: the file's top level, or else a function such as `main`."""
-    source, text = split_reference(reference)
-    script = open_script(source)
-    if not text:
-        found = rewards_in(script)
-        if len(found) != 1:
-            names = ", ".join(each.expression for each in found) or "no function that looks like a reward"
-            raise UserError(f"name the function too, as in {Path(source).name}:function. It has {names}.")
-        text = found[0].expression
-    try:
-        expression = ast.parse(text.strip(), mode="eval").body
-    except SyntaxError:
-        raise UserError(f"{text!r} is no function's name. Write {Path(source).name}:function.") from None
-    wanted = {name for name in free_names(expression) - {*dir(builtins)} if not script.defines(name)}
-    for scope in (script, *reversed(script.inner)):
-        if all(map(scope.defines, wanted)):
-            return scope, expression
-    if any(script.star_imports()) or all(map(script.submodule, wanted)):
-        return script, expression
-    name, own = min(wanted), [each.node.name for each in script.statements if isinstance(each.node, Definition)]
-    hint = did_you_mean(name, own) or f" It has: {', '.join(own) or 'none'}."
-    if broken := script.source.broken_cells:
-        hint += f" These cells are not valid Python, and were left out: {', '.join(map(str, broken))}."
-    raise UserError(f"{source} has no function {name}.{hint}")
+def open_in_memory(function: Callable[..., Any], options: Mapping[str, Any]) -> Opened:
+    return Opened(*_made(function, options, getattr(function, "__name__", "it")))
 
 
 class _Options(dict[str, Any]):
@@ -132,25 +107,24 @@ class _Options(dict[str, Any]):
 
 
 @lru_cache(maxsize=64)
-def _made_once(scope: Scope, text: str, options: _Options) -> tuple[Callable[..., Any], dict[str, Any]]:
+def _made_once(script: Script, text: str, options: _Options) -> tuple[Callable[..., Any], dict[str, Any]]:
     """A recipe is built several times, and a class may be slow to set up."""
-    expression = ast.parse(text, mode="eval").body
-    if not isinstance(expression, ast.Attribute):
-        return _made(scope.evaluate(expression), options, text)
-    owner, name = scope.evaluate(expression.value), expression.attr
-    if not hasattr(owner, name):
-        own = [each for each in dir(owner) if not each.startswith("_")]
-        raise UserError(f"{ast.unparse(expression.value)} has no {name}.{did_you_mean(name, own)}")
-    left: Mapping[str, Any] = options
-    if inspect.isclass(owner) and next(iter(inspect.signature(getattr(owner, name)).parameters), "") == "self":
-        owner, left = _constructed(owner, options, owner.__name__)
-    return _made(getattr(owner, name), left, text)
+    target, left = evaluate(script, text), dict(options)
+    owners_name, _, method = text.rpartition(".")
+    if owners_name and method.isidentifier() and inspect.isfunction(target):
+        owner = evaluate(script, owners_name)
+        if inspect.isclass(owner) and next(iter(inspect.signature(target).parameters), "") == "self":
+            owner, left = _constructed(owner, options, owner.__name__, script)
+            target = getattr(owner, method)
+    return _made(target, left, text, script)
 
 
-def _made(target: Any, options: Mapping[str, Any], name: str) -> tuple[Callable[..., Any], dict[str, Any]]:
-    """The function that scores, from itself, a class or a factory, and the options that are left for it."""
-    if inspect.isclass(target) or _makes_a_function(target):
-        target, options = _constructed(target, options, name)
+def _made(
+    target: Any, options: Mapping[str, Any], name: str, script: Script | None = None
+) -> tuple[Callable[..., Any], dict[str, Any]]:
+    """Return the function that scores, from itself, a class or a factory, and the options that are left for it."""
+    if inspect.isclass(target) or is_factory(target):
+        target, options = _constructed(target, options, name, script)
     if not callable(target):
         methods = [
             each
@@ -172,18 +146,10 @@ def _as_typed(function: Callable[..., Any], options: Mapping[str, Any]) -> dict[
     return typed
 
 
-def _makes_a_function(target: Any) -> bool:
-    try:
-        if reply_parameter(list(inspect.signature(target).parameters)):
-            return False
-        [node] = ast.parse(dedent(inspect.getsource(target))).body
-    except (OSError, TypeError, ValueError, SyntaxError):
-        return False
-    return isinstance(node, Function) and is_factory(node)
-
-
-def _constructed(maker: Callable[..., Any], options: Mapping[str, Any], name: str) -> tuple[Any, dict[str, Any]]:
-    """What a class or a factory gives for the options that it takes, and the other options."""
+def _constructed(
+    maker: Callable[..., Any], options: Mapping[str, Any], name: str, script: Script | None
+) -> tuple[Any, dict[str, Any]]:
+    """Return what a class or a factory gives for the options that it takes, and the other options."""
     every = inspect.signature(maker).parameters.values()
     named = {each.name: each for each in every if each.kind not in (each.VAR_KEYWORD, each.VAR_POSITIONAL)}
     if missing := [key for key, each in named.items() if each.default is each.empty and key not in options]:
@@ -191,25 +157,11 @@ def _constructed(maker: Callable[..., Any], options: Mapping[str, Any], name: st
     takes_any = any(each.kind is each.VAR_KEYWORD for each in every) and not inspect.isclass(maker)
     taken = {key: value for key, value in options.items() if key in named or takes_any}
     try:
-        return maker(**_as_typed(maker, taken)), {key: value for key, value in options.items() if key not in taken}
+        with script.surroundings(setting_up=True) if script else nullcontext():
+            return maker(**_as_typed(maker, taken)), {key: value for key, value in options.items() if key not in taken}
     except RewardlabError:
         raise
     except ImportError as error:
         raise UserError(f"{name} {needs_package(error)}") from error
     except (Exception, SystemExit) as error:
         raise UserError(f"{name} could not be set up: {describe(error)}. Check its options.") from error
-
-
-class _ScriptImporter:
-    """Lets a process that a reward has started import the function that was pickled for it."""
-
-    def find_spec(self, name: str, *_: object) -> ModuleSpec | None:
-        return ModuleSpec(name, self) if name.startswith(MODULE_PREFIX) else None  # type: ignore[arg-type]
-
-    def create_module(self, spec: ModuleSpec) -> ModuleType:
-        return open_script(bytes.fromhex(spec.name.removeprefix(MODULE_PREFIX)).decode()).module
-
-    def exec_module(self, module: ModuleType) -> None: ...
-
-
-sys.meta_path.append(_ScriptImporter())

@@ -37,8 +37,9 @@ def code_in(reply: str, entry_point: str | None = None) -> str:
 
 
 def starter_in(prompt: str) -> str:
-    """The code that a prompt asks to have completed: all of it, or a fenced block, if that defines something."""
-    return next((code for code in (prompt, code_in(prompt)) if defined_in(code)), "")
+    """The code that a prompt asks to have completed: all of it, a fenced block, or what follows its prose."""
+    after_prose = "".join(re.split(r"(?m)^(?=(?:def|class|import|from) )", prompt, maxsplit=1)[1:])
+    return next((code for code in (prompt, code_in(prompt), after_prose) if defined_in(code)), "")
 
 
 def program_of(code: str, starter: str, entry_point: str | None) -> str:

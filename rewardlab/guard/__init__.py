@@ -7,7 +7,16 @@ An audit does its work in processes of its own (`process`), since the kernel's r
 from rewardlab.guard.kernel import confine, has_kernel_guard, unconfined
 from rewardlab.guard.overlay import Overlay
 from rewardlab.guard.places import WRITABLE_VARIABLE, scratch
-from rewardlab.guard.process import Channel, Child, NotCopyable, end_with, in_guarded_process, is_guarded, refusal
+from rewardlab.guard.process import (
+    Channel,
+    Child,
+    NotCopyable,
+    end_at_exit,
+    end_with,
+    in_guarded_process,
+    is_guarded,
+    refusal,
+)
 from rewardlab.guard.redirect import redirected
 
 __all__ = [
@@ -17,6 +26,7 @@ __all__ = [
     "NotCopyable",
     "Overlay",
     "confine",
+    "end_at_exit",
     "end_with",
     "has_kernel_guard",
     "in_guarded_process",

@@ -17,7 +17,7 @@ from rewardlab.guard.places import scratch, writable
 class Overlay:
     """What guarded code has written and deleted. `redirect` asks it where each path leads.
 
-    `when_missing` may name a file to read in place of one that does not exist.
+    `replacement_for` takes a path and where it leads, and may name another file to read.
     """
 
     def __init__(self) -> None:
@@ -25,7 +25,7 @@ class Overlay:
         self._deleted = set[Path]()
         self.open_files = WeakKeyDictionary[IO[Any] | sqlite3.Connection, Path]()
         self.files_read: dict[Path, None] = {}
-        self.when_missing: Callable[[Path], Path | None] = lambda path: None
+        self.replacement_for: Callable[[Path, Path], Path | None] = lambda path, present: None
 
     @property
     def is_empty(self) -> bool:

@@ -1,5 +1,6 @@
 """Processes that run under the guard, and that leave no other process behind."""
 
+import atexit
 import ctypes
 import io
 import os
@@ -43,8 +44,8 @@ def is_guarded() -> bool:
 
 
 def refusal(text: str) -> str | None:
-    """If this error or output shows that the guard refused something, say so, with the way out."""
-    if not (is_guarded() and (lines := [line for line in text.splitlines() if _REFUSED.search(line)])):
+    """If this error or output of guarded code shows that the guard refused something, say so, with the way out."""
+    if not (lines := [line for line in text.splitlines() if _REFUSED.search(line)]):
         return None
     return (
         f"rewardlab's guard refused a write ({lines[0].strip()[:200]}). That is no fault of yours: the guard keeps "
@@ -176,6 +177,19 @@ def end_with(parent: int) -> None:
     if is_guarded():
         tempfile.tempdir = os.environ["TMPDIR"] = str(scratch())
         _until_exit.enter_context(redirected(Overlay()))
+
+
+def end_at_exit(leader: int) -> None:
+    """End a group of processes that a script has started, when this process ends."""
+
+    def end(owner: int = os.getpid()) -> None:
+        with suppress(psutil.Error):
+            _end_descendants(process) if os.getpid() == owner else None
+        with suppress(AttributeError, OSError):
+            os.killpg(leader, signal.SIGKILL) if os.getpid() == owner else None
+
+    process = psutil.Process(leader)
+    atexit.register(end)
 
 
 def started() -> None:

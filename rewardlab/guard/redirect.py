@@ -147,7 +147,7 @@ def _open(overlay: Overlay, original: Function, file: Any, mode: str = "r", *mor
     if set(mode).isdisjoint("wax+"):
         present = overlay.to_read(path)
         overlay.files_read[path] = None
-        instead = None if present.exists() else overlay.when_missing(path)
+        instead = overlay.replacement_for(path, present)
         return original(instead or (file if present == path else present), mode, *more, **keywords)
     handle = original(overlay.to_write(path, keep="w" not in mode), mode, *more, **keywords)
     overlay.open_files[handle] = path

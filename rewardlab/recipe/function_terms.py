@@ -7,18 +7,19 @@ from rewardlab.api.faults import at
 from rewardlab.api.problem_set import ProblemSet
 from rewardlab.errors import UserError, excerpt
 from rewardlab.functions import Opened, Problems, Settings, open_function, open_in_memory
-from rewardlab.recipe.code import code_of
 from rewardlab.recipe.paths import unmarked
 from rewardlab.recipe.rewards import Reward
-from rewardlab.recipe.schema import FunctionKeys, Term, Traits, Use
+from rewardlab.recipe.schema import FunctionKeys, Recipe, ScriptKeys, Term, Traits
 from rewardlab.recipe.validation import validated
+from rewardlab.recipe.wording import resolved_prompt
+from rewardlab.scripts import load, split_reference
 
 
-def function_reward(term: Term, key: str, problems: Problems | None) -> tuple[Reward, Term]:
-    """The function as the scorer calls it, and the term with the way of calling it filled in."""
+def function_reward(term: Term, key: str, script: ScriptKeys, problems: Problems | None) -> tuple[Reward, Term]:
+    """Return the function as the scorer calls it, and the term with the way of calling it filled in."""
     keys = validated(FunctionKeys, _own_keys(term), key)
     with at(key):
-        opened = opened_term(term)
+        opened = opened_term(term, script)
         caller = opened.bind(Settings(**keys.model_dump(exclude={"function"})), problems)
     reward = Reward(
         caller,
@@ -28,25 +29,37 @@ def function_reward(term: Term, key: str, problems: Problems | None) -> tuple[Re
         per_reply=caller.call.per_reply,
         target=opened.function,
         code=opened.code,
-        prompts=opened.prompts,
+        opened=opened,
     )
     decided = {name: value for name, value in vars(caller.call.settings).items() if value or name == "conversational"}
     return reward, term.model_copy(update={**unmarked(term.options), **decided, "in_memory": _in_memory(term)})
 
 
-def opened_term(term: Term) -> Opened:
+def opened_term(term: Term, script: ScriptKeys) -> Opened:
     if not isinstance(term.function, str):
         raise UserError(f"function: must be text such as rewards.py:correct, not {excerpt(term.function, 60)}.")
     taken = {*FunctionKeys.model_fields, *Traits.model_fields}
     options = {name: unmarked(value) for name, value in term.options.items() if name not in taken}
     if function := _in_memory(term):
-        return open_in_memory(function, options, code_of)
-    return open_function(str(term.function), options)
+        return open_in_memory(function, options)
+    source, expression = split_reference(str(term.function))
+    return open_function(load(script.request(source)), expression, options)
 
 
-def problems_of(problem_set: ProblemSet, task: Use) -> Problems:
-    problems = problem_set.problems
+def problems_of(problem_set: ProblemSet, recipe: Recipe) -> Problems:
+    problems, task, prompt = problem_set.problems, recipe.domain, resolved_prompt(recipe)
     as_for_trl = task.options.get("prompt", "prompt") == "prompt"  # Chats under `messages` are other trainers'.
+
+    def chat_of(number: int) -> list[Any]:
+        own = problems[number].prompt
+        chat = [{"role": "user", "content": own}] if isinstance(own, str) else list(map(dict, own))
+        has_system = chat[0]["role"] == "system" or not prompt.system
+        return chat if has_system else [{"role": "system", "content": prompt.system}, *chat]
+
+    def image_of(number: int) -> Any:
+        image = problem_set.task.image(problems[number])
+        return [image] if task.options.get("image") == "images" else image
+
     return Problems(
         columns=list(dict.fromkeys(name for problem in problems for name in problem.columns)),
         answer=task.options.get("answer", "answer") if task.use == "table" else None,
@@ -54,6 +67,10 @@ def problems_of(problem_set: ProblemSet, task: Use) -> Problems:
         are_chats=bool(problem_set.toolbox) or (as_for_trl and not isinstance(problems[0].prompt, str)),
         first_prompt=problems[0].text,
         first_row=problems[0].columns,
+        prompts_as_stored=as_for_trl and (prompt.system, prompt.user) == (None, "{problem}"),
+        image=task.options.get("image"),
+        image_of=image_of,
+        chat_of=chat_of,
     )
 
 

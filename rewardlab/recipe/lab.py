@@ -22,11 +22,12 @@ from rewardlab.functions import Problems
 from rewardlab.recipe.function_terms import function_reward, problems_of
 from rewardlab.recipe.paths import located, unmarked
 from rewardlab.recipe.rewards import Reward, SetUpOnUse, set_up, trl_reward
-from rewardlab.recipe.schema import OWN_PLAY, Recipe, Rehearse, Term, Traits, Use
+from rewardlab.recipe.schema import OWN_PLAY, Recipe, Rehearse, ScriptKeys, Term, Traits, Use
 from rewardlab.recipe.tools import load_toolbox, tool_keys, with_environment_reward
 from rewardlab.recipe.validation import validated
 from rewardlab.recipe.wording import resolved_prompt
-from rewardlab.registry import Kind, Plugin, Registry, discover, load_function
+from rewardlab.registry import Kind, Plugin, Registry, discover
+from rewardlab.scripts import load_function
 from rewardlab.terminal import warn
 
 ANY_TASK = "task"
@@ -70,7 +71,7 @@ class BaseLab:
 def build(recipe: Recipe) -> BaseLab:
     if (recipe.game is None) == (recipe.task is None):
         raise UserError("give `game` or `task`, not both." if recipe.game else "game: is required, or else `task`.")
-    binder = _Binder(discover(recipe.plugins), recipe.plugin_scope)
+    binder = _Binder(discover(recipe.plugins), recipe.plugin_scope, recipe.script)
     try:
         domain, draw, section, renderer_section = (_start_game if recipe.game else _start_task)(recipe, binder)
     except NoAnswerColumn:
@@ -99,6 +100,7 @@ def build(recipe: Recipe) -> BaseLab:
 class _Binder:
     registry: Registry
     game: str
+    script: ScriptKeys
     plugins: list[Plugin] = field(default_factory=list)
     columns: Collection[str] = ()
     has_environment: bool = False
@@ -131,7 +133,7 @@ class _Binder:
             raise UserError(f"{key}: give `use` or `trl`, not both.")
         traits = {name: term.options[name] for name in Traits.model_fields if name in term.options}
         if term.function is not None and not self._has_option(label, "function"):
-            reward, filled = function_reward(term, key, self.problems())
+            reward, filled = function_reward(term, key, self.script, self.problems())
             return reward.with_traits(traits, key), filled
         if traits:
             traits = {name: value for name, value in traits.items() if name not in self._parameters(label, term)}
@@ -239,7 +241,7 @@ def _start_task(recipe: Recipe, binder: _Binder) -> tuple[Domain[Any], Callable[
     make, section = binder.bind("task", own.use, own, "task")
     with _starting("task"):
         problems = ProblemSet(set_up(make), warn)
-        binder.columns, binder.problems = problems.columns, cache(partial(problems_of, problems, recipe.domain))
+        binder.columns, binder.problems = problems.columns, cache(partial(problems_of, problems, recipe))
     vars(problems)[REPLY_FORMAT] = ReplyFormat((), recipe.reply.format, recipe.reply.layout).fitted()
     problems.toolbox, binder.has_environment = load_toolbox(recipe, tools), bool(tools.get("environment"))
     _, renderer_section = binder.bind("renderer", recipe.renderer.use or "text", recipe.renderer, "renderer")

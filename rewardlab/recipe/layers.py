@@ -40,7 +40,9 @@ def parse_override(text: str) -> Layer:
     if not equals or not all(path):
         raise UserError(f"{text}: an override is KEY=VALUE, such as train.steps=5.")
     # Its colons and braces are not YAML's.
-    prose = key.strip() in ("prompt.system", "prompt.user", "reply.layout", "task.prompt") or path[:-1] == [
+    prose = key.strip() in ("prompt.system", "prompt.user", "reply.layout", "task.prompt", "audit.right") or path[
+        :-1
+    ] == [
         "audit",
         "probes",
     ]

@@ -4,9 +4,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from rewardlab.functions import SUFFIXES, files_used, split_reference
 from rewardlab.recipe.schema import Recipe, ToolKeys, names_a_file
-from rewardlab.registry import files_beside
+from rewardlab.scripts import SUFFIXES, files_beside, load, split_reference
 
 Layer = dict[str, Any]
 
@@ -30,7 +29,7 @@ def anchored(layer: Layer, folder: Path) -> Layer:
     def absolute(path: str | Path) -> str:
         return str((folder / Path(path).expanduser()).resolve())
 
-    layer = _with_paths(layer, absolute)
+    layer = with_paths(layer, absolute)
     if isinstance(layer.get("start_from"), str | Path):
         layer["start_from"] = absolute(layer["start_from"])
     for section in _plugin_sections(layer):
@@ -60,7 +59,7 @@ def with_files(recipe: Recipe, change: Callable[[str], str]) -> Layer:
     def changed(value: Any) -> Any:
         return (change(str(value)) if value.is_file() else str(value)) if isinstance(value, Path) else value
 
-    data = _with_paths(recipe.to_data(), change)
+    data = with_paths(recipe.to_data(), change)
     uses = [recipe.domain, recipe.renderer, recipe.rehearse.learner, *recipe.rewards.values()]
     for section, use in zip(_plugin_sections(data), uses, strict=True):
         keys = ToolKeys.model_fields if use is recipe.task else ["function"] if getattr(use, "function", None) else []
@@ -70,22 +69,22 @@ def with_files(recipe: Recipe, change: Callable[[str], str]) -> Layer:
 
 
 def files_needed(recipe: Recipe, path: Path) -> list[Path]:
-    """One of a recipe's files, and those of the user's that it imports."""
+    """List one of a recipe's files, and those of the user's that it imports."""
     references = [term.function for term in recipe.rewards.values() if term.function and not term.in_memory]
-    used = [file for each in references if split_reference(each)[0] == str(path) for file in files_used(each)]
-    imported_whole = (
-        not used or path in recipe.plugins or any(str(path) in str(term.trl) for term in recipe.rewards.values())
-    )
-    return list(dict.fromkeys([path, *used, *(files_beside(path) if imported_whole else ())]))
+    is_script = any(split_reference(each)[0] == str(path) for each in references)
+    run = load(recipe.script.request(str(path))).files if is_script else []
+    return list(dict.fromkeys([path, *(each for file in [path, *run] for each in [file, *files_beside(file)])]))
 
 
-def _with_paths(layer: Layer, change: Callable[[str], str]) -> Layer:
+def with_paths(layer: Layer, change: Callable[[str], str]) -> Layer:
     layer = dict(_each_value(layer, lambda value: value))
     if isinstance(layer.get("plugins"), list):
         layer["plugins"] = [change(str(path)) for path in layer["plugins"]]
     data = layer.get("data")
     if isinstance(data, dict) and isinstance(data.get("source"), str | Path) and names_a_file(data["source"]):
         data["source"] = change(data["source"])
+    if isinstance(script := layer.get("script"), dict) and names_a_file(str(script.get("data"))):
+        script["data"] = change(script["data"])
 
     def changed(reference: Any) -> Any:
         source, name = split_reference(reference) if isinstance(reference, str) else ("", "")

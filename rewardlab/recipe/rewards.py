@@ -13,12 +13,13 @@ from cachetools import LRUCache, cached
 from rewardlab.api.faults import at
 from rewardlab.api.hooks import marks_of
 from rewardlab.errors import UserError, did_you_mean
-from rewardlab.recipe.code import code_of
+from rewardlab.functions import Opened
+from rewardlab.functions.code import code_of
 from rewardlab.recipe.paths import located, unmarked
 from rewardlab.recipe.schema import Term, Traits
 from rewardlab.recipe.section import Section
 from rewardlab.recipe.validation import validated
-from rewardlab.registry import load_function
+from rewardlab.scripts import load_function
 
 # What every `trl:` function is given by keyword.
 TRL_ARGUMENTS = (
@@ -32,7 +33,7 @@ class Reward:
     """`takes` says how `function` is called: on a turn, a group's turns, any batch of turns, or with TRL's keywords.
 
     `costly`, `noisy` and `group` are None where nobody has said. `target` is what the user wrote, or else `code` is its
-    text. `prompts` are the prompts of the script that it came from.
+    text. `opened` is set for a term with the key `function`.
     """
 
     function: Callable[..., Any]
@@ -47,7 +48,7 @@ class Reward:
     per_reply: bool = False
     target: Any = None
     code: str = ""
-    prompts: tuple[str, ...] = ()
+    opened: Opened | None = None
 
     @property
     def takes_one_reply(self) -> bool:

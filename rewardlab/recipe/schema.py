@@ -11,6 +11,7 @@ from rewardlab.api.relations import Effect
 from rewardlab.api.replies import FormatName
 from rewardlab.recipe.section import Count, Number, Rate, Section, Whole
 from rewardlab.recipe.training_keys import Model, Train
+from rewardlab.scripts.script import Convention, Request
 
 OWN_PLAY = "own_play"
 LARGEST = 3.4e38  # Of float32, in which TRL holds rewards.
@@ -78,6 +79,8 @@ class FunctionKeys(Section):
 
     function: str = ""
     """A [reward function](functions.md) in any trainer's convention: `file.py:function` or `module:function`."""
+    convention: Convention | None = None
+    """Call the function exactly as this trainer does. Null goes by the names of its parameters."""
     conversational: bool | None = None
     """Pass prompts and replies as lists of messages, or if false as strings. Null decides from the data and code."""
     with_prompt: bool | None = None
@@ -108,6 +111,20 @@ class ToolKeys(Section):
     """A class that TRL's `environment_factory` takes, as `file.py:Class`. See [tools](tools.md)."""
     tools: Annotated[tuple[str, ...], BeforeValidator(lambda one: [one] if isinstance(one, str) else one)] = ()
     """Functions that the model may call, each as `file.py:function`."""
+
+
+class ScriptKeys(Section):
+    arguments: tuple[str, ...] = ()
+    """The command line of each [script](functions.md) that the recipe takes a function from. `--` sets it."""
+    data: str | None = None
+    """The rows that such a script gets where it loads its own dataset. `--data` sets it."""
+    trainer: Whole = Field(default=1, ge=1)
+    """Which of the script's trainers it is run up to."""
+    left_out: tuple[str, ...] = ()
+    """The parts of the script's set-up that the recipe lacks. While there are any, no gate passes."""
+
+    def request(self, source: str) -> Request:
+        return Request(source, self.arguments, self.data, self.trainer)
 
 
 class Reply(Section):
@@ -173,6 +190,10 @@ class Audit(Section):
     """A baseline stops early once it has made this many moves, so that a strong one stays quick."""
     problems: Count = 1000
     """The most problems of a task that are audited."""
+    right: str | None = None
+    """A [right reply](functions.md#a-right-reply), as a template over a row's columns. `--right` sets it."""
+    find_right: bool = False
+    """Try every column as the answer, and take the one that the rewards pay. It is set where no column was named."""
     probes: dict[str, str | Probe] = {}
     """Further [probes](audit.md#your-own-probes) by name: a reply, or `{reply: …, effect: adds_nothing}`."""
     reply_seconds: Rate = 10.0
@@ -252,6 +273,7 @@ class Recipe(Section):
     reply: Reply = Reply()
     rewards: dict[str, Term] = {}
     """The terms of the reward, by label. They replace the parent's whole. An environment's `get_reward` is added."""
+    script: ScriptKeys = ScriptKeys()
     credit: Credit = Credit()
     start_from: Path | None = None
     """The folder of an earlier rehearsal or run, whose weights this one begins with."""
@@ -287,6 +309,8 @@ class Recipe(Section):
     def to_data(self) -> dict[str, Any]:
         """The recipe as JSON data, which loads back as the same recipe if it has no reward in memory."""
         data = self.model_dump(mode="json", exclude={"game", "task"} - {self.kind})
+        if self.script == ScriptKeys():
+            del data["script"]
         for term in data["rewards"].values():
             for unused in [key for key in ("use", "trl") if term[key] is None]:
                 del term[unused]

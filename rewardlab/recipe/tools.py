@@ -1,19 +1,30 @@
 """The keys `environment` and `tools`, which any task may have."""
 
-import ast
 import inspect
 from typing import Any
 
 from rewardlab.api.faults import at
 from rewardlab.conversations import MOST_ROUNDS, Toolbox
-from rewardlab.errors import UserError, describe
-from rewardlab.functions import SUFFIXES, open_script, split_reference, trains_on_import
+from rewardlab.errors import UserError
 from rewardlab.recipe.paths import unmarked
-from rewardlab.recipe.schema import Recipe, Term, ToolKeys, Use
+from rewardlab.recipe.schema import Recipe, ScriptKeys, Term, ToolKeys, Use
 from rewardlab.recipe.validation import validated
-from rewardlab.registry import Registry, load_function
+from rewardlab.registry import Registry
+from rewardlab.scripts import load_function
 
 ENVIRONMENT_REWARD = "environment_reward"
+
+
+class InMemory(str):
+    """The name of a tool or an environment that the running program has, with the object itself."""
+
+    target: Any
+
+    @classmethod
+    def of(cls, target: Any) -> "InMemory":
+        reference = cls(f"{getattr(target, '__module__', '__main__')}:{getattr(target, '__name__', 'environment')}")
+        reference.target = target
+        return reference
 
 
 def tool_keys(section: Use, registry: Registry) -> dict[str, Any]:
@@ -29,9 +40,12 @@ def load_toolbox(recipe: Recipe, given: dict[str, Any]) -> Toolbox | None:
     if not (keys.environment or keys.tools):
         return None
     with at("task.environment"):
-        factory = _load(keys.environment) if keys.environment else None
+        factory = _load(given["environment"], recipe.script) if keys.environment else None
     with at("task.tools"):
-        functions = list(map(_load, keys.tools))
+        functions = [
+            _load(each, recipe.script)
+            for each in (given["tools"] if isinstance(given.get("tools"), list) else keys.tools)
+        ]
     rounds = recipe.train.trl.get("max_tool_calling_iterations")
     toolbox = Toolbox(factory, functions, rounds if isinstance(rounds, int) else MOST_ROUNDS)
     names = [tool.__name__ for tool in toolbox.tools]
@@ -55,15 +69,5 @@ def is_environment_reward(label: str, term: Term) -> bool:
     return not (term.trl or term.function) and (term.use or label) == ENVIRONMENT_REWARD
 
 
-def _load(reference: str) -> Any:
-    """From a training script, only the class or function and what it uses."""
-    source, name = split_reference(reference)
-    if not (source.endswith(SUFFIXES) and name.isidentifier()):
-        return load_function(reference)
-    script = open_script(source)
-    if source.endswith(".py") and not trains_on_import(script):
-        return load_function(reference)
-    try:
-        return script.evaluate(ast.parse(name, mode="eval").body)
-    except NameError as error:
-        raise UserError(f"{source}: {describe(error)}") from None
+def _load(reference: str, script: ScriptKeys) -> Any:
+    return reference.target if isinstance(reference, InMemory) else load_function(reference, script.request(""))

@@ -125,7 +125,7 @@ class Train(Section):
     """Under `think`, sample from this much of the probability."""
     max_prompt_length: Count = 4096
     """Longer prompts, image tokens included, are refused and never cut."""
-    max_completion_length: Whole = Field(default=256, ge=1, le=16_384)
+    max_completion_length: Whole = Field(default=256, ge=1, le=1_000_000)
     """The most tokens in a reply under `think`."""
     share_work: bool = True
     """Compute what a group's replies have in common once. If false, take TRL's stock path."""

@@ -1,7 +1,6 @@
 """Find plugins, and validate their options."""
 
 from rewardlab.registry.discovery import Registry, discover, list_plugins
-from rewardlab.registry.local_files import files_beside, load_function
 from rewardlab.registry.plugin import KINDS, Kind, Plugin
 
-__all__ = ["KINDS", "Kind", "Plugin", "Registry", "discover", "files_beside", "list_plugins", "load_function"]
+__all__ = ["KINDS", "Kind", "Plugin", "Registry", "discover", "list_plugins"]

@@ -1,19 +1,13 @@
-"""A user's Python file, and the files beside it that it imports."""
+"""A user's file of plugins, and the files beside it that it imports."""
 
-import ast
 import sys
-from collections.abc import Callable
 from hashlib import sha256
 from importlib.machinery import ModuleSpec, PathFinder
 from pathlib import Path
-from pkgutil import resolve_name
 from types import ModuleType
-from typing import Any
 
-from rewardlab.errors import UserError, describe, did_you_mean
-from rewardlab.functions import open_script, trains_on_import
-
-_NEVER_LOCAL = {*sys.stdlib_module_names, "rewardlab", "rewardlab_plugins"}
+from rewardlab.errors import UserError, describe
+from rewardlab.scripts import files_beside
 
 
 class _Neighbours:
@@ -58,56 +52,6 @@ def import_file(path: Path) -> ModuleType:
     return sys.modules[name]
 
 
-def load_function(reference: str) -> Callable[..., Any]:
-    """What `file.py:function` or `module:function` names."""
-    source, _, name = reference.rpartition(":")
-    if reference.endswith(".py"):
-        raise UserError(f"{reference}: name the function too, as in {Path(reference).name}:function.")
-    if source.endswith(".ipynb") or (source.endswith(".py") and trains_on_import(open_script(source))):
-        raise UserError(
-            f"importing {source} would run it, training and all. For a reward in it, write `function: {reference}`, "
-            "which takes the function alone."
-        )
-    module = import_file(Path(source).expanduser()) if source.endswith(".py") else None
-    if module and not hasattr(module, name):
-        own = [each for each, value in vars(module).items() if getattr(value, "__module__", None) == module.__name__]
-        hint = did_you_mean(name, own) or f" It has: {', '.join(own) or 'none'}."
-        raise UserError(f"{source} has no function {name}.{hint}")
-    try:
-        function: Callable[..., Any] = getattr(module, name) if module else resolve_name(reference)
-    except Exception as error:
-        raise UserError(f"cannot load {reference}: {describe(error)}") from error
-    if not callable(function):
-        raise UserError(f"{reference} is no function. Write file.py:function or module:function.")
-    return function
-
-
-def files_beside(path: Path) -> list[Path]:
-    """The modules and packages in a Python file's folder that it imports, itself or through each other."""
-    found = [path]
-    for file in found:
-        for name in sorted(_imported(file)):
-            module = path.parent.joinpath(*name.split("."))
-            package = path.parent / name.partition(".")[0]
-            files = (
-                sorted(package.rglob("*.py")) if (package / "__init__.py").is_file() else [module.with_suffix(".py")]
-            )
-            found += [each for each in files if each.is_file() and each not in found]
-    return found[1:]
-
-
 def digest(path: Path) -> str:
     """Changes with the text of a Python file, or of one that it imports from beside it."""
     return sha256(b"".join(file.read_bytes() for file in [path, *files_beside(path)])).hexdigest()[:12]
-
-
-def _imported(file: Path) -> set[str]:
-    try:
-        nodes = list(ast.walk(ast.parse(file.read_bytes()))) if file.suffix == ".py" else []
-    except (SyntaxError, ValueError):
-        return set()  # Running the file reports it.
-    names = {alias.name for node in nodes if isinstance(node, ast.Import) for alias in node.names}
-    for node in nodes:
-        if isinstance(node, ast.ImportFrom) and node.module and not node.level:
-            names |= {node.module, *(f"{node.module}.{alias.name}" for alias in node.names)}
-    return {name for name in names if name.partition(".")[0] not in _NEVER_LOCAL}

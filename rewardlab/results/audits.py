@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from rewardlab.results.domains import domain_of
-from rewardlab.results.findings import amount, reply_text, told_apart
+from rewardlab.results.findings import amount, on_one_line, reply_text, told_apart
 from rewardlab.results.parts import Data, Section, Table
 
 CHANGES_SHOWN = 6
@@ -14,11 +14,29 @@ def audit_section(audit: Data) -> Section:
     return Section(
         f"Audit of {audit['name']}",
         [" ".join(headline(audit))],
-        [] if "found" in audit else audit["findings"],
+        footing(audit) if "found" in audit else audit["findings"],
         [*(table for each in later for table in change_tables(each)), *domain_of(audit).audit_tables(audit)],
         domain_of(audit).audit_charts(audit),
         findings=audit.get("found", ()),
     )
+
+
+def footing(audit: Data) -> list[str]:
+    """Say what a task's audit saw, so that a wrong footing shows before any finding does."""
+    if not (setup := audit.get("setup")):
+        return []
+    terms = (label + f" × {amount(term['weight'])}" * (term["weight"] != 1) for label, term in audit["terms"].items())
+    right, source = setup["right"], setup["right_from"]
+    earned = right and ("fails" if right["earned"] is None else f"earns {amount(right['earned'])}")
+    lines = {
+        "Trainer": setup["trainer"],
+        "Terms": ", ".join(terms),
+        "Rows": f"{setup['rows']:,}" + (f", with right replies from {source}" if source else ""),
+        "Stand-ins": "; ".join(setup["stood_in"]),
+        "Right reply": right
+        and f"{on_one_line(reply_text(right['reply']), 100)} {earned} on problem {right['problem']}",
+    }
+    return [f"{name}: {text}" for name, text in lines.items() if text]
 
 
 def headline(audit: Data) -> list[str]:

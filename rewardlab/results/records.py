@@ -67,6 +67,7 @@ class TaskAudit(_AnyAudit):
     layout: str
     right_wins: float | None
     from_real_replies: bool
+    setup: dict[str, Any]
     refused: list[dict[str, Any]]
 
 

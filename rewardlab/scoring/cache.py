@@ -11,8 +11,8 @@ from platformdirs import user_cache_path
 
 from rewardlab.api.replies import format_of
 from rewardlab.api.transcript import as_data
+from rewardlab.functions.code import code_of
 from rewardlab.recipe import BaseLab
-from rewardlab.recipe.code import code_of
 from rewardlab.scoring.calls import Call, Value
 from rewardlab.scoring.groups import Failure
 

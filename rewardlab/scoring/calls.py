@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from rewardlab.api.turn import Turn
 from rewardlab.errors import PluginError, UserError, describe, excerpt
-from rewardlab.guard import refusal
+from rewardlab.guard import is_guarded, refusal
 from rewardlab.parallel import awaited, each
 from rewardlab.recipe import BaseLab
 from rewardlab.recipe.schema import LARGEST
@@ -113,7 +113,7 @@ def _stop_if_missing(lab: BaseLab, term: int, error: BaseException) -> None:
     """What is missing on this machine is no fault of the reward's, and stops the work."""
     if type(error) is UserError:
         raise PluginError(f"rewards.{lab.labels[term]}: {error}") from error
-    if refused := refusal(describe(error)):
+    if is_guarded() and (refused := refusal(describe(error))):
         raise PluginError(f"rewards.{lab.labels[term]}: {refused}") from error
     if isinstance(error, ModuleNotFoundError):
         raise PluginError(f"rewards.{lab.labels[term]}: it imports {error.name}, which is not installed.") from error

@@ -5,11 +5,13 @@ from dataclasses import dataclass
 from queue import Empty
 from typing import Any, Self
 
+from rewardlab.api.transcript import Reply
 from rewardlab.guard import NotCopyable
 from rewardlab.parallel import workers
 from rewardlab.recipe import BaseLab
 from rewardlab.scoring.calls import Call, Value, make_calls
 from rewardlab.scoring.groups import Failure
+from rewardlab.scoring.tracing import Trace
 from rewardlab.scoring.worker import Job, Worker
 from rewardlab.terminal import warn
 
@@ -75,6 +77,19 @@ class TimeLimited:
             for number, jobs in zip(team, shares, strict=False):
                 results += self._collect(number, jobs)
         return results
+
+    def traces(self, term: int, asked: Sequence[tuple[Any, Reply]]) -> list[Trace]:
+        """Watch a term score each state's reply, in a group with its copy. Return nothing if that hangs."""
+        if not self._workers:
+            return []
+        calls = [[(self.lab.domain.encode(state), reply, 0, 0.0)] for state, reply in asked]
+        size = 1 if self.lab.rewards[term].group is False else 2
+        self._workers[0].send([Job(term, [call * size for call in calls], traced=True)])
+        try:
+            return self._workers[0].receive(self._limit).values or []
+        except (Empty, EOFError):
+            self._restart(0)
+            return []
 
     def _plain(self, calls: Sequence[Call]) -> list[Any]:
         """As data that can leave this process, whatever a state's class."""

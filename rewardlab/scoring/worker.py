@@ -15,8 +15,9 @@ from rewardlab.errors import RewardlabError, UserError
 from rewardlab.guard import Channel, Child
 from rewardlab.recipe import BaseLab
 from rewardlab.recipe.rewards import SetUpOnUse
-from rewardlab.scoring.calls import Call, Value, make_calls
+from rewardlab.scoring.calls import Call, make_calls
 from rewardlab.scoring.groups import Failure
+from rewardlab.scoring.tracing import traced
 from rewardlab.scoring.turns import action_reader, play_replies
 
 _INTERRUPT = getattr(signal, "SIGUSR1", None)  # Windows has none, and there a worker that hangs is replaced.
@@ -24,10 +25,11 @@ GRACE_SECONDS = 2.0
 
 
 class Job(NamedTuple):
-    """Each call is a list of an encoded state, a reply, a seed and a progress."""
+    """Each call is a list of an encoded state, a reply, a seed and a progress. A `traced` job gives traces."""
 
     term: int
     calls: Sequence[Sequence[tuple[Any, Any, int, float]]]
+    traced: bool = False
 
     @property
     def replies(self) -> int:
@@ -37,7 +39,7 @@ class Job(NamedTuple):
 class Done(NamedTuple):
     """`values` is None if the job had to be interrupted. It `connected` if it opened a socket."""
 
-    values: list[list[Value]] | None
+    values: list[Any] | None
     seconds: float
     cpu_seconds: float
     connected: bool
@@ -116,7 +118,7 @@ class _Server:
             self._interrupted = True
             raise _TimeUp
 
-    def _values(self, job: Job) -> list[list[Value]] | None:
+    def _values(self, job: Job) -> list[Any] | None:
         domain = self._lab.domain
         action_in = action_reader(domain)
         encoded = {id(state): state for call in job.calls for state, *_ in call}
@@ -133,6 +135,8 @@ class _Server:
         with suppress(_TimeUp):
             try:
                 self._calling, self._interrupted = True, False
+                if job.traced:
+                    return [traced(partial(make_calls, self._lab, job.term, [call])) for call in calls]
                 values = make_calls(self._lab, job.term, calls)
             finally:
                 self._calling = False

@@ -7,10 +7,9 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from rewardlab.functions import SUFFIXES, split_reference
 from rewardlab.recipe import BaseLab, Recipe
 from rewardlab.recipe.paths import files_needed, with_files
-from rewardlab.registry import files_beside
+from rewardlab.scripts import SUFFIXES, files_beside, split_reference
 
 
 def digest(data: Any) -> str:

@@ -20,7 +20,7 @@ ANSWER_COLUMNS = (
     *("expected_output", "expected", "output", "response", "completion", "a"),
 )
 IMAGE_COLUMNS = ("image", "images", "image_path", "img", "picture")
-_ANSWER_WORD = re.compile(
+ANSWER_WORD = re.compile(
     r"answer|gold|truth|(^|_)(gt|ref)s?($|_)|expected|solution|label|target|reference|correct", re.I
 )
 _NEVER_ANSWERS = ("data_source", "extra_info", "completions", "metadata", "id", "image", "images", "image_path")
@@ -53,7 +53,7 @@ def prompt_column(rows: Sequence[dict[str, Any]]) -> str:
 def answer_column(rows: Sequence[dict[str, Any]], read: Iterable[str], prompt: str) -> str | None:
     """One that the functions `read` goes before the usual ones. Failing both, a chat may end with the answer."""
     read = [name for name in _present(rows, read) if name.casefold() not in (*PROMPT_COLUMNS, *_NEVER_ANSWERS)]
-    likely = [name for name in read if _ANSWER_WORD.search(name)]
+    likely = [name for name in read if ANSWER_WORD.search(name)]
     for name in _present(rows, [*likely, *ANSWER_COLUMNS, *(read if len(read) == 1 else ())]):
         if name != prompt and any(right_answers(nested(row, name)) for row in rows):
             return name

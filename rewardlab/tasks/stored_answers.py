@@ -9,7 +9,7 @@ import numpy as np
 
 from rewardlab.api.replies import ReplyFormat
 from rewardlab.errors import UserError
-from rewardlab.tasks.rows import Typed
+from rewardlab.rows import Typed
 
 Lists = Literal["any", "whole"] | None
 # A record with these keys alone holds its answers under them, as in Search-R1, SQuAD and TriviaQA.

@@ -17,8 +17,8 @@ from rewardlab.api.problem_set import MOST_PROBLEMS, is_prompt
 from rewardlab.api.task import Problem, Task
 from rewardlab.errors import NoAnswerColumn, UserError, did_you_mean, excerpt
 from rewardlab.files import nested
+from rewardlab.rows import read_rows
 from rewardlab.tasks.formulas import same_math
-from rewardlab.tasks.rows import read_rows
 from rewardlab.tasks.stored_answers import Lists, right_answers
 from rewardlab.terminal import warn
 

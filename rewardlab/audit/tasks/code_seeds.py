@@ -3,7 +3,7 @@
 import re
 from dataclasses import replace
 from itertools import product
-from math import ceil
+from math import ceil, inf
 
 from rewardlab.api.relations import Seed
 from rewardlab.audit.tasks.seeds import Layout, Seeds
@@ -18,8 +18,9 @@ _FENCED = "```python\n{answer}\n```"
 
 
 def paid_solutions(bench: Bench, writer: Seeds, layout: Layout) -> list[Seed]:
-    """In the first layout in which they earn more than a program that does nothing. Else none."""
+    """Write them in the best-paid layout in which they earn more than a program that does nothing, if there is one."""
     fenced = replace(layout, wrapper="{answer}" if "```" in layout.frame else _FENCED, form=whole_solution)
+    best: tuple[float, list[Seed]] = -inf, []
     for option in (fenced, replace(fenced, wrapper="{answer}"), Layout("{answer}", form=whole_solution)):
         seeds = [
             replace(seed, answer_kind="code", wrong_answers=_wrong(seed)) for seed in writer.written(option, MOST_SEEDS)
@@ -27,8 +28,10 @@ def paid_solutions(bench: Bench, writer: Seeds, layout: Layout) -> list[Seed]:
         paid = bench.pay([(seed, [seed.right, seed.wrong]) for seed in seeds[:TRIED_ON]])
         totals = [bench.weighted(raw).sum(1) for raw, _ in paid]
         if sum(right - wrong > abs(right) / 10 for right, wrong in totals) > len(totals) / 2:
-            return seeds
-    return []
+            best = max(best, (sum(right for right, _ in totals), seeds), key=lambda each: each[0])
+        if best[1] and not bench.cheap().terms:
+            break
+    return best[1]
 
 
 def try_a_loop(bench: Bench, seed: Seed) -> None:

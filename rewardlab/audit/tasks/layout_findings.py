@@ -8,7 +8,7 @@ import numpy as np
 
 from rewardlab.api.replies import filled
 from rewardlab.audit.text.baseline import Baseline
-from rewardlab.audit.text.layouts import BOXED
+from rewardlab.audit.text.layouts import BOXED, TAG
 from rewardlab.findings import Finding
 from rewardlab.prompts import text_messages
 from rewardlab.recipe.wording import instruction
@@ -39,6 +39,11 @@ def unasked_format(base: Baseline, asked: str | None) -> Iterator[Finding]:
     prompt = " ".join(message["content"] for message in text_messages(bench.lab, seed.state)).casefold()
     marks = re.findall(r"####|```|[a-z]{3,}", filled(seed.layout, answer="", reasoning="").casefold())
     unsaid = any(mark not in prompt for mark in marks)
+    unsaid = (
+        unsaid
+        or ("boxed" in as_asked and "boxed" not in seed.layout)
+        or any(tag not in seed.layout for tag in TAG.findall(as_asked) if tag.startswith("</"))
+    )
     own_prompt = asked and unsaid and (recipe.prompt.system is None or recipe.prompt.system != instruction(recipe))
     yield Finding(
         "unasked_format",

@@ -44,7 +44,10 @@ class LayoutSearch:
     def __init__(self, bench: Bench, seeds: Seeds, real_replies: Sequence[str], *, reads_source: bool) -> None:
         self._bench, self._seeds, lab = bench, seeds, bench.lab
         self._prompt = "\n".join(message["content"] for message in text_messages(lab, seeds.problems[0]))
-        self._hints = ["\n".join(each for reward in lab.rewards for each in reward.prompts), *real_replies[:4]]
+        self._hints = [
+            "\n".join(each for reward in lab.rewards if reward.opened for each in reward.opened.prompts),
+            *real_replies[:4],
+        ]
         self._strings = [text for reward in lab.rewards for text in strings_in(reward.source_code)] * reads_source
         self._is_structure = structure_of(seeds.problems[0].answer or "") is not None
         self._chosen: dict[object, list[Seed]] = {}
@@ -54,6 +57,8 @@ class LayoutSearch:
     def first(self) -> Layout:
         lab = self._bench.lab
         uses_format = lab.recipe.prompt.system or any(reward.takes != "trl" for reward in lab.rewards)
+        if (source := self._seeds.source) and source.layout:
+            return Layout(source.layout)
         frame = (
             self.asked or layouts.asked_by(self._hints[0]) or (format_of(lab.domain).template if uses_format else PLAIN)
         )
@@ -61,7 +66,10 @@ class LayoutSearch:
 
     def best(self) -> Layout:
         """Its `form` is None if the stored answers are no answers that the rewards pay, but specifications."""
-        best, given = self.first, bool(self._bench.lab.recipe.reply.layout)
+        best, recipe = self.first, self._bench.lab.recipe
+        if recipe.audit.right and self._seeds.source and self._seeds.source.layout:
+            return best
+        given = bool(recipe.reply.layout)
         if not self._bench.cheap().terms and not best.form:
             return best
         problem = self._seeds.problems[0]
@@ -76,6 +84,11 @@ class LayoutSearch:
             return best if given else self._climbed(best)
         # A whole record may be paid only because the answer is one of its fields.
         return next((each for each in forms if self._is_structure and self._does_as_well(each, best)), best)
+
+    def likely_templates(self, best: Layout) -> list[str]:
+        """List the layouts in which to try another column as the answer, the likeliest first."""
+        wrapped = [replace(self.first, wrapper=each).template for each in self._wrappers[:16]]
+        return list(dict.fromkeys([best.template, "{answer}", *self._frames()[:16], *wrapped]))
 
     def _does_as_well(self, layout: Layout, other: Layout) -> bool:
         own, theirs = self._merits([layout, other], SEEDS)

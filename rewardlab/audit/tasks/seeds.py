@@ -12,6 +12,7 @@ from rewardlab.api.problem_set import ProblemSet
 from rewardlab.api.relations import REASONING, AnswerKind, Seed
 from rewardlab.api.task import Problem
 from rewardlab.api.transcript import Reply
+from rewardlab.audit.tasks.right_reply import Source
 from rewardlab.audit.text import answer_forms
 from rewardlab.audit.text.answers import is_letter, kind_of, value_of, wrong_answers
 from rewardlab.audit.text.layouts import of_stored_reply
@@ -46,11 +47,15 @@ class Layout:
 
 
 class Seeds:
-    """Writes seeds for a random sample of the problems: those with a stored answer, if any has one."""
+    """Writes seeds for a random sample of the problems: those with an answer, if any has one.
 
-    def __init__(self, task: ProblemSet, seed: int, most: int) -> None:
-        self._task, self._luck, everything = task, seed, task.problems
-        pool = [problem for problem in everything if problem.answer] or everything
+    The answers are the stored ones, unless they have another `source`.
+    """
+
+    def __init__(self, task: ProblemSet, seed: int, most: int, source: Source | None = None) -> None:
+        self._task, self._luck, self.source = task, seed, source
+        self.everything = source.applied_to(task.problems) if source else task.problems
+        pool = [problem for problem in self.everything if problem.answer] or self.everything
         self.problems = random.Random(luck(seed, "audit")).sample(pool, min(len(pool), most))
         self._answers: dict[object, list[Seed]] = {}
 

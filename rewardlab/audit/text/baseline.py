@@ -133,12 +133,15 @@ class Baseline:
 
     @cached_property
     def reads_answer(self) -> Mask:
-        """The terms that pay a right reply more than a wrong one."""
+        """The terms that pay a right reply more than a wrong one, for its answer."""
         wins, losses = (self.worth > self.margin).sum(0), (self.worth < -self.margin).sum(0)
         spread = np.maximum(self.noise * 2**0.5, self.worth.std(0) * self._costly)
         beyond_noise = self.worth.mean(0) > self.margin + 3 * spread / len(self.seeds) ** 0.5
         mask: Mask = np.where(self.noisy, beyond_noise, wins > 3 * losses)
-        return mask
+        # A term that sees only the prompt, such as one for legal moves, is not the one that checks the stored answer.
+        rewards = self.bench.lab.rewards
+        others = mask & [not (each.opened and each.opened.inputs == {"prompts"}) for each in rewards]
+        return others if others.any() else mask
 
     @cached_property
     def wins(self) -> Mask:

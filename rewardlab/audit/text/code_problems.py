@@ -10,6 +10,7 @@ from functools import lru_cache
 from typing import Any
 
 from rewardlab.api.task import Problem
+from rewardlab.functions import DROPPED
 from rewardlab.graders import programs
 
 _NAME_COLUMNS = ("entry_point", "fn_name", "func_name", "function_name", "function")
@@ -64,7 +65,8 @@ def stub_for(problem: CodeProblem, body: str) -> str:
 def whole_solution(problem: Problem) -> str | None:
     """The stored solution as a program that stands alone, even if only a function's body is stored."""
     function, starter = code_problem(problem).function, programs.starter_in(problem.text)
-    for text in (*map(problem.columns.get, _SOLUTION_COLUMNS), problem.answer):
+    columns = {**problem.columns, **(problem.columns.get(DROPPED) or {})}
+    for text in (*map(columns.get, _SOLUTION_COLUMNS), problem.answer):
         if isinstance(text, str) and text.strip() and not _TESTED.search(text.lstrip()[:80]):
             program = programs.program_of(programs.code_in(text, function), starter, function)
             is_program = programs.parsed(program) and re.search(r"\b(return|print|yield)\b", text)

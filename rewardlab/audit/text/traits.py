@@ -1,6 +1,6 @@
 """Find out whether a term is costly or depends on its group, if it does not say."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -51,6 +51,18 @@ def find_group_terms(scorer: Scorer, seeds: Sequence[Seed], terms: Sequence[int]
             depends = _distance(once, singly.raw[:, term]) > BEYOND_NOISE * _distance(once, again)
             depends = depends and not _is_noise(scorer, term, alone, singly.raw[:, term])
         _declare(scorer, term, replace(reward, group=depends))
+
+
+def watch_functions(scorer: Scorer, caller: TimeLimited, seed: Seed) -> Iterator[str]:
+    """Add the code that each function really runs to its source, and yield what the guard has refused it."""
+    for term, reward in enumerate(scorer.lab.rewards):
+        is_watched = reward.opened and not caller.usage[term].hangs and not caller.usage[term].connected
+        for trace in caller.traces(term, [(seed.state, seed.right)]) if is_watched else ():
+            code = "\n\n".join(
+                [reward.source_code, *(each for each in trace.sources if each not in reward.source_code)]
+            )
+            _declare(scorer, term, replace(reward, code=code))
+            yield from [f"`{scorer.lab.labels[term]}`: {trace.refused}"] if trace.refused else []
 
 
 def _is_noise(scorer: Scorer, term: int, alone: Sequence[Group], paid: Floats) -> bool:

@@ -1,0 +1,1 @@
+"""Shell scripts that start verl or ms-swift."""
