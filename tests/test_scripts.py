@@ -209,7 +209,7 @@ def test_each_trainer_of_a_script_has_its_audit(write, cli):
 
 
 def test_tools_an_environment_and_a_reward_model_come_from_the_trainer(write, tiny):
-    text = f'''
+    text = '''
         def add(a: int, b: int) -> int:
             """Add two numbers.
 
@@ -222,7 +222,7 @@ def test_tools_an_environment_and_a_reward_model_come_from_the_trainer(write, ti
         class Counter:
             def reset(self, **row): ...
 
-        rows = rows.map(lambda row: {{"prompt": [{{"role": "user", "content": row["prompt"]}}]}})
+        rows = rows.map(lambda row: {"prompt": [{"role": "user", "content": row["prompt"]}]})
         GRPOTrainer("x", [ok, "org/judge"], train_dataset=rows, tools=[add], environment_factory=Counter).train()
     '''
     from rewardlab.implied_recipe import implied_recipe

@@ -230,7 +230,7 @@ def _print(*values: object, file: Any = None, **keywords: Any) -> None:
 
 def _open(*arguments: Any, **keywords: Any) -> Any:
     """Look `open` up at each call, since the guard replaces it for a while."""
-    return builtins.open(*arguments, **keywords)
+    return builtins.open(*arguments, **keywords)  # noqa: PTH123
 
 
 def _ask(prompt: object = "") -> str:

@@ -149,7 +149,7 @@ class Script:
 
     @contextmanager
     def surroundings(self, *, setting_up: bool = False) -> Iterator[None]:
-        """Give the process the modules, paths, variables, arguments and folder that the script's functions were defined among.
+        """Give the process the script's modules, paths, variables, arguments and folder.
 
         Outside an audit, writes are real, unless a reward is only being set up. Threads share one entry.
         """
