@@ -5,6 +5,8 @@ from itertools import groupby
 from statistics import fmean, stdev
 
 import pytest
+import torch
+from safetensors.torch import load_file
 
 from helpers import group_plugin, logged_moves, plugin_file
 from rewardlab.recipe import load_recipe
@@ -14,6 +16,13 @@ from rewardlab.rescoring import score_replies
 TRIPWIRE = """if turn.progress > 0.8:
         exec(os.getenv("TRIP", ""))
     return len(turn.completion) % 5"""
+
+
+def assert_same_adapter(first, second):
+    """A GPU adds in no fixed order, so only on a CPU are two runs equal bit for bit."""
+    adapters = [load_file(folder / "adapter" / "adapter_model.safetensors") for folder in (first, second)]
+    ours, theirs = (torch.cat([adapter[name].flatten() for name in sorted(adapter)]) for adapter in adapters)
+    assert (ours - theirs).norm() <= (1e-3 * theirs.norm() if torch.cuda.is_available() else 0)
 
 
 def tripwired(quick, tmp_path, *extra, model="qwen", response="think"):

@@ -17,8 +17,10 @@ def log_probs_and_entropies(logits: Tensor, rows: Tensor, columns: Tensor) -> tu
 class ThroughHead(torch.autograd.Function):
     """As `log_probs_and_entropies` of the logits that a frozen head gives for `states`, a few rows at a time.
 
-    A log-probability's gradient is its token's row of the head less the mean row under the distribution, and the
-    entropy's is a like mean. Those means are all that is kept for the backward pass, which then needs no logits.
+    A log-probability's gradient is its token's row of the head, less the mean row under the distribution. For a
+    confident policy the two nearly cancel, so the subtraction has to come before any rounding to bfloat16. The forward
+    pass therefore keeps the gradient for each row's likeliest token. Any other token's gradient differs from that one
+    by the difference of two rows of the head, so the backward pass needs no logits.
     """
 
     @staticmethod
@@ -31,7 +33,8 @@ class ThroughHead(torch.autograd.Function):
         entropy_has_gradient: bool,
     ) -> tuple[Tensor, Tensor]:
         (weight, bias), (rows, columns) = head, tokens
-        log_probs, entropies, mean_rows, entropy_slopes = torch.zeros_like(rows, dtype=torch.float32), [], [], []
+        log_probs, entropies = torch.zeros_like(rows, dtype=torch.float32), []
+        likeliest, slopes, entropy_slopes = [], [], []
         size = max(1, LOGITS_A_PIECE // len(weight))
         for first in range(0, len(states), size):
             piece = (states[first : first + size] / temperature).to(weight.dtype)
@@ -43,17 +46,19 @@ class ThroughHead(torch.autograd.Function):
             terms = table.mul_(chances)
             entropies.append(entropy := -terms.sum(-1))
             if context.needs_input_grad[0]:
-                mean_rows.append((chances.to(weight.dtype) @ weight).float())
                 if entropy_has_gradient:
                     entropy_slopes.append(-(terms.addcmul_(chances, entropy[:, None]).to(weight.dtype) @ weight))
-        context.kept = weight, rows, columns, mean_rows, entropy_slopes, temperature
+                likeliest.append(chances.argmax(-1))
+                chances[torch.arange(len(chances), device=chances.device), likeliest[-1]] -= 1
+                slopes.append(-(chances.to(weight.dtype) @ weight).float())
+        context.kept = weight, rows, columns, likeliest, slopes, entropy_slopes, temperature
         return log_probs, torch.cat(entropies)[rows]
 
     @staticmethod
     def backward(context: Any, by_log_prob: Tensor, by_entropy: Tensor) -> tuple[Tensor | None, ...]:
-        weight, rows, columns, mean_rows, entropy_slopes, temperature = context.kept
-        means = torch.cat(mean_rows)
-        by_token = by_log_prob[:, None] * (weight[columns] - means[rows])
+        weight, rows, columns, likeliest, pieces, entropy_slopes, temperature = context.kept
+        slopes, offsets = torch.cat(pieces), weight[columns].float() - weight[torch.cat(likeliest)[rows]].float()
+        by_token = by_log_prob[:, None] * (slopes[rows] + offsets)
         if entropy_slopes:
             by_token += by_entropy[:, None] * torch.cat(entropy_slopes)[rows]
-        return torch.zeros_like(means).index_add_(0, rows, by_token / temperature), None, None, None, None
+        return torch.zeros_like(slopes).index_add_(0, rows, by_token / temperature), None, None, None, None

@@ -1,18 +1,18 @@
 """The 7B recipe on a GPU, with random weights: PYTHONPATH=tests python tests/benchmarks/qwen7b_shape.py
 
 It writes 17 GB to a temporary folder. A random model never ends a reply, so each has the full 1,000 tokens.
+Arguments are overrides, such as model.freeze_tower=false.
 """
 
-import json
 import sys
 import tempfile
 from pathlib import Path
 
 import torch
+from bench import Clock, trainer_of
 
 import tiny_models
-from rewardlab.recipe import load_recipe
-from rewardlab.training import run
+from rewardlab.recipe import build, load_recipe
 
 TEXT = {
     "vocab_size": 152_064,
@@ -31,14 +31,9 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
         with torch.device("cuda"):
             tiny_models.qwen(Path(scratch, "model"), TEXT, VISION, torch.bfloat16)
-        for frozen in (True, False):
-            torch.cuda.reset_peak_memory_stats()
-            overrides = [
-                f"model={{name: {scratch}/model, freeze_tower: {frozen}}}",
-                "data={train: 6, test: 1}",
-                "train.steps=2",
-            ]
-            folder = Path(run(load_recipe("agent2048_qwen7b", overrides), Path(scratch, str(frozen)))["folder"])
-            history = json.loads((folder / "checkpoints/checkpoint-2/trainer_state.json").read_text())["log_history"]
-            peak = torch.cuda.max_memory_allocated() / 2**30
-            print(f"frozen tower {frozen}: {history[-1]['step_time']:.0f} s a step, {peak:.1f} of 24 GB")
+        overrides = [f"model.name={scratch}/model", "data={train: 6, test: 1}", "train.steps=1", *sys.argv[1:]]
+        trainer = trainer_of(build(load_recipe("agent2048_qwen7b", overrides)), Path(scratch))
+        trainer.add_callback(clock := Clock())
+        torch.cuda.reset_peak_memory_stats()
+        trainer.train()
+        print(f"{clock.seconds[-1]:.0f} s a step, {torch.cuda.max_memory_allocated() / 2**30:.1f} of 24 GB")

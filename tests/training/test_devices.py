@@ -19,6 +19,7 @@ from rewardlab.training import run
 from rewardlab.training.settings import trl_config
 
 THERE = torch.device("cpu", 7)  # A tensor forgets the index, so the mode remembers it.
+without_a_gpu = pytest.mark.skipif(torch.cuda.is_available(), reason="every other test uses the real device")
 
 
 class PretendDevice(TorchFunctionMode):
@@ -69,6 +70,7 @@ def is_there(tensor):
     return vars(tensor).get("there", False)
 
 
+@without_a_gpu
 @pytest.mark.parametrize(
     ("model", "response", "extra"),
     [
@@ -95,6 +97,7 @@ def test_no_operation_mixes_devices(quick, tmp_path, monkeypatch, model, respons
             loss[None] + torch.zeros(1)
 
 
+@without_a_gpu
 @pytest.mark.parametrize("learner", ["conv", "jepa"])
 def test_no_operation_of_a_neural_learner_mixes_devices(learner):
     """With Muon and renewal, which `run` uses too."""

@@ -180,9 +180,8 @@ def test_generation_equals_the_models_own(quick, model):
     ],
 )
 def test_a_pass_that_reuses_generations_products_gives_the_same_gradients(quick, tmp_path, monkeypatch, model, extra):
-    lab = lab_of(
-        *quick(model, "think"), extra, "train.top_k=2", *plugin_file(tmp_path, LETTERS), "rewards={mine: null}"
-    )
+    settings = "train={top_k: 2, trl: {activation_checkpointing: false}}"
+    lab = lab_of(*quick(model, "think"), extra, settings, *plugin_file(tmp_path, LETTERS), "rewards={mine: null}")
     reusing, fresh, products = ours(lab, tmp_path), ours(lab, tmp_path), []
     monkeypatch.setattr(lora, "_product", lambda *given: products.append(1) or linear(*given))
     fresh._sample = fresh.language_model.generate
@@ -234,10 +233,11 @@ def test_choice_trains_on_the_distribution_it_sampled_from(quick, tmp_path, beta
     ],
 )
 def test_choices_batch_and_metrics_equal_those_that_trl_makes_of_the_same_draws(quick, tmp_path, extra):
-    lab = lab_of(*quick("llama"), "rewards={board_shape: null, legal_move: {weight: 3}}", extra)
+    unpadded = "train.trl.pad_to_multiple_of=1"  # On some GPUs TRL pads its batch by default.
+    lab = lab_of(*quick("llama"), "rewards={board_shape: null, legal_move: {weight: 3}}", unpadded, extra)
     lean, theirs = ours(lab, tmp_path), ours(lab, tmp_path)
     batch, loss, gradients = step(lean, GROUPS)
-    tokens = torch.tensor(lean.codec.action_tokens)
+    tokens = torch.tensor(lean.codec.action_tokens, device=lean.model.device)
 
     def by_token(model, input_ids, *_, **__):
         actions = (input_ids[:, 1:] == tokens).int().argmax(1)

@@ -206,7 +206,8 @@ def test_an_evaluation_leaves_4_bit_gradients_as_they_were(tiny, monkeypatch):
     monkeypatch.setattr("bitsandbytes.nn.modules.has_avx512bf16", lambda: True, raising=False)
     recipe = lab_of(f"model={{name: {tiny('qwen')}, load_in_4bit: true}}").recipe.model
     model = loading.load_model(recipe, loading.load_config(recipe), None)
-    tokens, trained = torch.arange(8)[None], [weight for weight in model.parameters() if weight.requires_grad]
+    tokens = torch.arange(8, device=model.device)[None]
+    trained = [weight for weight in model.parameters() if weight.requires_grad]
 
     def gradients():
         return torch.autograd.grad(model.train()(input_ids=tokens, labels=tokens).loss, trained)

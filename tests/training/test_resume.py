@@ -24,14 +24,15 @@ from rewardlab.boards import make_boards
 from rewardlab.evaluation import play
 from rewardlab.recipe import load_recipe
 from rewardlab.training import run
-from run_helpers import TRIPWIRE, assert_rare_and_fading, rare_and_fading, tripwired
+from run_helpers import TRIPWIRE, assert_rare_and_fading, assert_same_adapter, rare_and_fading, tripwired
 
 
 def assert_same_run(first, second):
     assert logged_moves(first) == logged_moves(second)
-    adapters = [load_file(folder / "adapter" / "adapter_model.safetensors") for folder in (first, second)]
-    assert all(torch.equal(weight, adapters[1][name]) for name, weight in adapters[0].items())
-    summaries = [json.loads((folder / "summary.json").read_text()) for folder in (first, second)]
+    assert_same_adapter(first, second)
+    digits = 3 if torch.cuda.is_available() else 30
+    texts = [(folder / "summary.json").read_text() for folder in (first, second)]
+    summaries = [json.loads(text, parse_float=lambda number: round(float(number), digits)) for text in texts]
     for stage in ("before", "after_warmup", "after", "blank"):
         assert summaries[0][stage] == summaries[1][stage]
 

@@ -19,6 +19,7 @@ from rewardlab.api.transcript import as_reply
 from rewardlab.recipe import load_recipe
 from rewardlab.rescoring import score_replies
 from rewardlab.scoring import Group, score
+from run_helpers import assert_same_adapter
 
 CALLS = [
     f'<tool_call>\n{{"name": "{name}", "arguments": {arguments}}}\n</tool_call>'
@@ -119,8 +120,8 @@ def test_a_tiny_model_trains_resumes_and_is_evaluated(recipe, tmp_path, monkeypa
         Lab(recipe).run(tmp_path / "broken")
     monkeypatch.delenv("STOP_AT")
     assert Lab(recipe).run(tmp_path / "broken", resume=True).resumed_from == 2
-    whole, resumed = (load_file(tmp_path / name / "adapter/adapter_model.safetensors") for name in ("whole", "broken"))
-    assert all(torch.equal(whole[name], resumed[name]) for name in whole)
+    assert_same_adapter(tmp_path / "whole", tmp_path / "broken")
+    whole = load_file(tmp_path / "whole/adapter/adapter_model.safetensors")
     assert any(weight.any() for name, weight in whole.items() if "lora_B" in name)
     assert log("whole") == log("broken")
     assert {json.loads(rewards)["Calculator"] for _, _, rewards, _, _ in log("whole")} == {0, 1}
