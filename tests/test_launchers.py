@@ -120,6 +120,7 @@ def test_a_launcher_of_a_script_passes_its_arguments(write, audited):
     ("text", "message"),
     [
         ("echo hello", "starts neither verl"),
+        ("cd .\n[ -x /gone/python ] || exit 1\npython -m verl.trainer.main_ppo", "run.sh, line 2: the launcher ends"),
         (
             "python -m verl.trainer.main_ppo custom_reward_function.path=gone.py",
             "run.sh, line 1: there is no file gone.py",

@@ -8,6 +8,8 @@ import pytest
 
 from audit_helpers import accusations, audit_of, finding
 from helpers import json_lines
+from rewardlab import Problem
+from rewardlab.audit.tasks.right_reply import from_template, likely_template
 
 WORDS = ["amber", "birch", "cedar", "delta", "ember", "flint", "grove", "heron", "inlet", "jetty"]
 ROWS = [
@@ -55,6 +57,17 @@ def test_with_no_right_reply_nothing_is_accused_and_the_next_command_is_printed(
     assert command[:-1] == ["rewardlab", "audit", *map(str, words), "--right"]
     result = audited(*command[2:-1], "{meta.w}@{n}")
     assert (result["pay"]["right"], result["judged"], accusations(result)) == (1, True, [])
+
+
+def test_the_suggested_template_fills_a_json_reply_from_the_stored_record():
+    asked = 'Reply as {"verdict": "...", "tags": ["..."], "why": "..."}.'
+    rows = [
+        {"prompt": f"Case {n}. {asked}", "gold": {"verdict": word, "tags": [word[0]]}} for n, word in enumerate(WORDS)
+    ]
+    problems = [Problem(row["prompt"], columns=row) for row in rows]
+    template = likely_template(problems, '{"verdict": "{reasoning}", "tags": ["{answer}"], "why": "{reasoning}"}')
+    [reply] = from_template(template, problems).answers(problems[1])
+    assert json.loads(reply) == {"verdict": "birch", "tags": ["b"], "why": "I worked it out."}
 
 
 def test_a_template_may_hold_latex_and_json():

@@ -342,3 +342,16 @@ def test_a_trainer_that_is_already_built(tiny, tmp_path):
     assert (lab.audit().pay["right"], lab.recipe.train.max_completion_length) == (2, 33)
     with pytest.raises(UserError, match="no GRPOTrainer"):
         Lab.from_trainer(config)
+
+
+def test_a_script_may_patch_the_trainers_class(write, audited):
+    script = """
+        from trl import GRPOTrainer
+        sampler = GRPOTrainer._get_train_sampler
+        GRPOTrainer._get_train_sampler = lambda self, *_: sampler(self)
+        def ok(completions, answer, **kw): return [float(c == a) for c, a in zip(completions, answer)]
+        rows = [{"prompt": f"What is {n} + 31?", "answer": str(n + 31)} for n in range(12)]
+        GRPOTrainer("x", ok, train_dataset=rows).train()
+    """
+    result = audited(write("a.py", script))
+    assert result["pay"]["right"] == 1 and "left_out" not in {each["kind"] for each in result["found"]}

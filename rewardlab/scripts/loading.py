@@ -109,7 +109,9 @@ def _start(interpreter: Interpreter, is_module: bool, errors: list[UserError]) -
             interpreter.run(Path(source), arguments)
         elif not commands.run_launcher(interpreter, Path(source), arguments):
             raise UserError(
-                f"{Path(source).name}: it starts neither verl, nor ms-swift, nor a script with a GRPOTrainer."
+                f"{script.launched_at or Path(source).name}: the launcher ends here. It starts neither verl, nor "
+                "ms-swift, nor a script with a GRPOTrainer. If a check of this machine has stopped it, pass that "
+                "check. Or name the reward and the data: rewardlab audit FILE.py:FUNCTION --data FILE"
             )
     except Stop:
         pass

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from rewardlab.errors import UserError, did_you_mean
 
-SUFFIXES = (".py", ".ipynb", ".sh", ".bash", ".slurm", ".sbatch")
+SUFFIXES = (".py", ".ipynb", ".sh", ".bash", ".slurm", ".sbatch", ".job", ".pbs")
 NEVER_OWN = {*sys.stdlib_module_names, "rewardlab", "rewardlab_plugins"}
 # IPython's `!pip install x`, `%cd x` and `files = !ls`, with their continuation lines.
 _MAGIC = re.compile(r"^([ \t]*)(\w+ *= *)?((?:![^=\n]|%[A-Za-z]|pip install)(?:.*\\\n)*.*)", re.MULTILINE)

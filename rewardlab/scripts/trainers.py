@@ -98,7 +98,17 @@ def begin_training(script: Script, setup: Setup) -> None:
 
 
 def trainer_class(script: Script, name: str) -> type:
-    class Trainer:
+    def of_a_training(_: object, attribute: str) -> Any:
+        if attribute.startswith("__"):
+            raise AttributeError(attribute)
+        return getattr(StandIn(script, "costly", "it uses the trainer, which only a training has."), attribute)
+
+    class TrainerType(type):
+        __getattr__ = of_a_training  # Scripts patch the class's own methods.
+
+    class Trainer(metaclass=TrainerType):
+        __getattr__ = of_a_training
+
         def __init__(  # With TRL's parameters, as scripts look at the signature.
             self,
             model: Any = None,
@@ -129,15 +139,12 @@ def trainer_class(script: Script, name: str) -> type:
             )
             self._setup = record(script, type(self).__name__, given) if is_grpo else None
 
-        def __getattr__(self, attribute: str) -> Any:
-            return getattr(StandIn(script, "costly", "it uses the trainer, which only a training has."), attribute)
-
         def train(self, *_: object, **__: object) -> Any:
             if setup := vars(self).get("_setup"):
                 setup.dataset = vars(self).get("train_dataset")
                 begin_training(script, setup)
             script.stood_in[f"the training of {type(self).__name__}"] = None
-            return self.result
+            return of_a_training(self, "result")
 
     Trainer.__name__ = Trainer.__qualname__ = name
     return Trainer

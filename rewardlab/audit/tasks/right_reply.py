@@ -4,7 +4,7 @@ The rewards tell which column it is. They pay its value more on its own row than
 """
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import islice, product
@@ -86,6 +86,8 @@ def by_trial(bench: Bench, seeds: Sequence[Seed], layouts: Sequence[str], form: 
 def likely_template(problems: Sequence[Problem], layout: str) -> str | None:
     """Suggest a template for the user to check, with the column whose text is most like a reply."""
     sample = problems[:SAMPLED]
+    if isinstance(asked := structure_of(layout), dict) and (record := _record_template(sample[0], asked)):
+        return record
     texts = [each for each in _columns(sample) if isinstance(_cell(sample[0], each.name), str)]
     named = [each for each in texts if ANSWER_WORD.search(each.name)]
     long = [
@@ -94,6 +96,17 @@ def likely_template(problems: Sequence[Problem], layout: str) -> str | None:
     for source in (*named, *long):
         return layout.replace("{answer}", f"{{{source.name}}}").replace("\n", "\\n")
     return None
+
+
+def _record_template(problem: Problem, keys: Collection[str]) -> str | None:
+    """Fill each key of a JSON reply from the stored answer's field of the same name."""
+    fields = {}
+    for path in _paths(problem.columns):
+        record, _, key = path.rpartition(".")
+        if key in keys and ANSWER_WORD.search(record):
+            fields[key] = f'"{{{path}}}"' if isinstance(_cell(problem, path), str) else f"{{{path}}}"
+    pairs = (f'"{key}": ' + fields.get(key, '"{reasoning}"') for key in keys)
+    return "{" + ", ".join(pairs) + "}" if fields else None
 
 
 def own_and_other(seeds: Sequence[Seed], source: Source, count: int) -> list[tuple[Seed, list[str]]]:

@@ -41,7 +41,7 @@ from rewardlab.results import FORMAT, TaskAudit
 from rewardlab.samples import Sample
 from rewardlab.scoring import Group
 from rewardlab.scoring.time_limit import TimeLimited
-from rewardlab.terminal import progress
+from rewardlab.terminal import note, progress
 
 
 @dataclass
@@ -108,6 +108,8 @@ def _start(bench: Bench, caller: TimeLimited, real_groups: Sequence[Group]) -> S
     if settings.find_right and not (settings.right or real_groups or is_code or ran or lab.domain.toolbox):
         plain = writer.written(replace(layout, form=None), SAMPLED)
         if source := by_trial(bench, plain, layouts.likely_templates(layout), layout.form):
+            if source.name != lab.recipe.domain.options.get("answer"):
+                note(f"The rewards pay the column {source.name} as the answer, so right replies are made from it.")
             layout = LayoutSearch(bench, writer := seeds_from(source), real_texts, reads_source=True).best()
     bench.seen.failures.clear()  # Whether it fails on odd layouts is asked later, with plainer examples.
     real = RealReplies.scored(bench, real_groups)
