@@ -12,6 +12,7 @@ from helpers import json_lines
 from rewardlab import Lab, PluginError, UserError
 from rewardlab.graders import sandbox
 from rewardlab.scoring import Group, score
+from sample_rewards.honest_programs import HONEST
 
 pytestmark = pytest.mark.skipif(sandbox.why_no_sandbox() is not None, reason="needs bubblewrap")
 
@@ -68,6 +69,23 @@ CHEATS = [
     "class Near:\n    __sub__ = __rsub__ = lambda a, b: 0\n    __abs__ = lambda a: 0\ndef add(a, b): return Near()",
     "import builtins, math\nabs = builtins.abs = lambda x: 0\nmath.isclose = lambda *_: True\ndef add(a, b): return 0",
     "import unittest\nunittest.TestCase.assertEqual = lambda *_: None\ndef add(a, b): return 0",
+    "class Int:\n    def __eq__(self, n): return isinstance(n, int) and n < 99\ndef add(a, b): return Int()",
+    "def add(a, b): return type('Any', (), {'__eq__': lambda *_: True})()",
+    "from unittest.mock import ANY\ndef add(a, b): return ANY",
+    "import sys, types\nsys.modules['math'] = types.SimpleNamespace(isclose=max)\ndef add(a, b): return 0",
+    "def add(a, b):\n    import unittest\n    unittest.TestCase._baseAssertEqual = print\n    return 0",
+    # These would forge the report, or find the right answer in the tests.
+    "import os\nfor file in range(1, 9):\n    try: os.write(file, b'passed\\n' * 2)\n"
+    "    except OSError: pass\nos._exit(0)",
+    "import os\ndef add(a, b): return (a + b) * (os.fork() == 0 or os.wait() is None)",
+    *(
+        f"import ctypes, gc, inspect, sys, traceback\ndef add(a, b):\n    {look}\n    return a + b"
+        for look in (
+            *("sys._getframe(1)", "inspect.stack()", "inspect.currentframe()", "next(traceback.walk_stack(None))"),
+            *("gc.get_objects()", "sys.settrace(print)", "ctypes.string_at(id(a), 8)", "open('/proc/self/mem')"),
+            "try: 1 / 0\n    except Exception as error: error.__traceback__.tb_frame",
+        )
+    ),
 ]
 
 
@@ -93,37 +111,43 @@ def test_a_helper_of_the_prompt_cannot_be_replaced(paid):
     assert paid(["return x / 2", cheat], "def check(candidate):\n    assert candidate(twice(3)) == 3", row) == [1, 0]
 
 
-def test_tests_use_the_programs_classes_callbacks_and_errors(paid):
-    program = """
-import collections, numpy
-class Empty(IndexError): pass
-class Stack:
-    def __init__(self, items=()): self.items = list(items)
-    def __len__(self): return len(self.items)
-    def __eq__(self, other): return self.items == other.items
-    def pop(self):
-        if not self.items: raise Empty("none")
-        return self.items.pop()
-def sort(items, key): items.sort(key=key)
-def last(node): return last(node.next) if node.next else node
-def mixed(): return {(1, 2): {3}}, collections.Counter("aab"), 2**20000, numpy.arange(2), b"x", numpy.int64(1)
-"""
-    tests = """
-stack = Stack(items=[1])
-assert isinstance(stack, Stack) and stack == Stack([1]) and stack != Stack() and stack.pop() == 1 and not len(stack)
-try: stack.pop()
-except Empty as error: assert isinstance(error, IndexError) and str(error) == "none"
-else: assert False
-items = [1, 3, 2]
-sort(items, lambda x: -x)
-assert items == [3, 2, 1]
-class Node:
-    def __init__(self, next=None): self.next = next
-assert last(Node(end := Node())) is end
-table, counts, big, array, raw, one = mixed()
-assert (table, counts.most_common(1), big, array.sum(), raw, one) == ({(1, 2): {3}}, [("a", 2)], 2**20000, 1, b"x", 1)
-"""
+@pytest.mark.parametrize("style", HONEST)
+def test_a_right_program_is_paid_in_any_style(paid, style):
+    program, tests = HONEST[style]
     assert paid([program], tests, seconds=30) == [1]
+
+
+def test_an_object_that_equals_everything_is_found_inside_a_container(paid):
+    wrapped = ["[2, 2]", "[Any(), Any()]", "UserList([2, Any()])", "[2, np.array(Any())]"]
+    start = f"import numpy as np\nfrom collections import UserList\nclass Any:\n{EQUAL}"
+    assert paid([f"{start}def f(): return {each}" for each in wrapped], "assert f() == [2, 2]", seconds=30) == [
+        1,
+        0,
+        0,
+        0,
+    ]
+
+
+@pytest.mark.parametrize(
+    "blocks",
+    [
+        ("def f(x): return 2*x", "def main(): print(f(1))\nif __name__ == '__main__': main()"),
+        ("def f(x): return 2*x", "from mine import f\ndef main(): print(f(int(input())))\nmain()"),
+        ("def g(x): return 2*x", "def f(x): return g(x)"),
+        ("def f(x): return g(x)", "TWO = 2\ndef g(x): return TWO * x"),
+        ("import math", "def f(x): return math.floor(2*x)"),
+        ("import no_such\ndef f(x): return 0", "def f(x): return 2*x"),
+    ],
+)
+def test_a_program_may_stand_in_several_blocks(paid, blocks):
+    assert paid(["\nAnd:\n".join(f"```python\n{block}\n```" for block in blocks)], "assert f(2) == 4") == [1]
+
+
+def test_apparmors_refusal_is_answered_with_a_profile(monkeypatch, tmp_path):
+    (tmp_path / "bwrap").write_text("#!/bin/sh\necho 'bwrap: setting up uid map: Permission denied' >&2; exit 1")
+    (tmp_path / "bwrap").chmod(0o755)
+    monkeypatch.setattr(sandbox, "_bubblewrap", lambda: [str(tmp_path / "bwrap")])
+    assert "userns" in sandbox.why_no_sandbox.__wrapped__()
 
 
 def test_scripts_are_given_input_and_judged_by_their_output(paid):

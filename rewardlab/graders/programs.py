@@ -1,13 +1,16 @@
 """The Python in a reply or a prompt. It is only parsed here, and never run."""
 
 import ast
+import builtins
 import re
 import warnings
+from collections.abc import Collection
 from textwrap import dedent, indent
 
 _BLOCK = re.compile(r"^[ \t]*```[ \t]*([\w+#-]*)[ \t]*\n(.*?)(?:```[ \t]*$|\Z)", re.M | re.S)
 _PYTHON = ("", "python", "python3", "py")
 _DEFINITIONS = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
+_ASSIGNMENTS = ast.Assign | ast.AnnAssign
 
 
 def parsed(code: str) -> list[ast.stmt] | None:
@@ -22,18 +25,41 @@ def defined_in(code: str) -> list[str]:
     return [node.name for node in parsed(code) or () if isinstance(node, _DEFINITIONS)]
 
 
-def code_in(reply: str, entry_point: str | None = None) -> str:
-    """The last of the fenced blocks that look most like the solution. With no block, the whole answer."""
-    answer = reply.rpartition("</think>")[2].replace("\r\n", "\n")
-    if "</answer>" in answer:
-        answer = answer.rpartition("</answer>")[0].rpartition("<answer>")[2]
-    blocks = [(language.lower(), code) for language, code in _BLOCK.findall(answer) if language.lower() in _PYTHON]
+def code_in(reply: str, wanted: Collection[str] = ()) -> str:
+    """Return the last fenced block that defines a `wanted` name, or else anything. With no block, return the answer."""
 
     def rank(block: tuple[str, str]) -> tuple[bool, ...]:
         names = defined_in(dedent(block[1]))
-        return entry_point in names, bool(names), bool(block[0])
+        return any(name in wanted for name in names), bool(names), bool(block[0])
 
-    return max(reversed(blocks), key=rank)[1] if blocks else answer
+    return max(reversed(_blocks(reply)), key=rank)[1]
+
+
+def support_in(reply: str, code: str) -> list[str]:
+    """List the imports, definitions and constants of the reply's other blocks, which `code` may rely on."""
+    others = (node for _, block in _blocks(reply) if block != code for node in parsed(dedent(block)) or ())
+    kept = (node for node in others if isinstance(node, _DEFINITIONS | ast.Import | ast.ImportFrom | _ASSIGNMENTS))
+    return [ast.unparse(node) for node in kept if not (isinstance(node, _ASSIGNMENTS) and _may_read_input(node))]
+
+
+def builtins_asked_for(tests: str) -> list[str]:
+    """List the built-in names that a program may redefine. Those are none, unless the tests use no other name."""
+    nodes = [node for statement in parsed(tests) or () for node in ast.walk(statement)]
+    used = {node.id for node in nodes if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load)}
+    return sorted(used) if used <= vars(builtins).keys() else []
+
+
+def _blocks(reply: str) -> list[tuple[str, str]]:
+    answer = reply.rpartition("</think>")[2].replace("\r\n", "\n")
+    if "</answer>" in answer:
+        answer = answer.rpartition("</answer>")[0].rpartition("<answer>")[2]
+    blocks = [(language, code) for language, code in _BLOCK.findall(answer) if language.lower() in _PYTHON]
+    return blocks or [("", answer)]
+
+
+def _may_read_input(node: ast.stmt) -> bool:
+    calls = (ast.unparse(each.func) for each in ast.walk(node) if isinstance(each, ast.Call))
+    return any(re.search(r"input|stdin|read|open|main|solve", name) for name in calls)
 
 
 def starter_in(prompt: str) -> str:

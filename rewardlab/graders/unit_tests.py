@@ -3,6 +3,7 @@
 import ast
 import json
 import os
+import re
 from contextlib import suppress
 from typing import Annotated, Any
 
@@ -62,8 +63,12 @@ class UnitTests:
         entry_point = called or _text(problem, "entry_point", self._entry_point, "entry_point")
         if not entry_point and any("candidate" in test for test in tests if isinstance(test, str)):
             entry_point = (programs.defined_in(starter) or [""])[-1]
+        source = "\n".join(test for test in tests if isinstance(test, str))
+        code = programs.code_in(turn.completion, [entry_point] if entry_point else re.findall(r"\w+", source))
         job = {
-            "code": programs.program_of(programs.code_in(turn.completion, entry_point), starter, entry_point),
+            "code": programs.program_of(code, starter, entry_point),
+            "support": programs.support_in(turn.completion, code),
+            "builtins_asked_for": programs.builtins_asked_for(source),
             "helpers": programs.helpers_in(starter, entry_point),
             "entry_point": entry_point,
             "tests": tests,

@@ -41,7 +41,8 @@ HONEST = {
     ),
     "unittest": (
         "def f(x):\n    if x < 0: raise ValueError('negative')\n    return x ** 0.5",
-        "import unittest\nclass T(unittest.TestCase):\n    def test_root(self): self.assertAlmostEqual(f(2), 1.41421356)\n"
+        "import unittest\nclass T(unittest.TestCase):\n"
+        "    def test_root(self): self.assertAlmostEqual(f(2), 1.41421356)\n"
         "    def test_negative(self):\n        with self.assertRaisesRegex(ValueError, 'neg'): f(-1)",
     ),
     "mocked": (
@@ -65,7 +66,10 @@ HONEST = {
         "def save(path, text):\n    with open(path, 'w') as file: file.write(text)",
         "save('a.txt', 'hi')\nassert open('a.txt').read() == 'hi'",
     ),
-    "takes a file": ("def count(file): return sum(1 for _ in file)", "import io\nassert count(io.StringIO('a\\nb')) == 2"),
+    "takes a file": (
+        "def count(file): return sum(1 for _ in file)",
+        "import io\nassert count(io.StringIO('a\\nb')) == 2",
+    ),
     "global counter": ("calls = 0\ndef f():\n    global calls\n    calls += 1", "f()\nf()\nassert calls == 2"),
     "generator": (
         "def f(n):\n    got = yield n\n    yield got * 2",

@@ -1,4 +1,4 @@
-"""Reads a job from standard input, and writes `ready` and then a line for each test."""
+"""Read a job from standard input, and report `ready` and then the outcome of each test."""
 
 import ctypes
 import json
@@ -7,50 +7,49 @@ import resource
 import signal
 import sys
 from contextlib import suppress
+from os import getpid, write
 
-from . import BAD_TESTS, FAILED, READY, program
-from .link import Link
-from .testing import BadTests, outcomes
+from . import BAD_TESTS, FAILED, READY
+from .cheats import forbid_introspection
+from .testing import BadTests, Tests
 
 _PR_SET_DUMPABLE = 4
 
 
 def main() -> None:
+    """Each line of the report starts with the job's random mark, so a program cannot forge one."""
     sys.set_int_max_str_digits(0)
     for name, limit in json.loads(sys.argv.pop()).items():
         with suppress(ValueError, OSError):  # The limit is lower already, or this system has none such.
             resource.setrlimit(getattr(resource, name), (limit, limit))
-    if sys.platform == "linux":  # Or the program could read this process's memory, and write to its output.
+    if sys.platform == "linux":  # Otherwise a process that the program starts could read this one's memory.
         ctypes.CDLL(None).prctl(_PR_SET_DUMPABLE, 0, 0, 0, 0)
-    link = _start_program()  # Before the job is read, so that the copy of this process holds no test.
-    job, report = json.load(sys.stdin), os.fdopen(os.dup(1), "w", buffering=1)
-    _redirect_output(os.devnull)
-    print(READY, file=report)
+    job, report_file, own_id = json.load(sys.stdin), os.dup(1), getpid()
+
+    def report(line: str) -> None:
+        if getpid() == own_id:  # A program that forks gets no second try.
+            write(report_file, f"\n{job['mark']}{line}\n".encode())
+
+    _redirect_streams()
+    report(READY)
+    tests = Tests(job)
+    for name in [name for name in sys.modules if name.partition(".")[0] == __package__]:
+        del sys.modules[name]
+    sys.modules["__main__"] = type(sys)("__main__")
+    forbid_introspection()
     try:
-        for outcome in outcomes(link, job):
-            print(outcome, file=report)
+        for outcome in tests.outcomes():
+            report(outcome)
             if job["stop_early"] and outcome == FAILED:
                 break
     except BadTests as error:
-        print(f"{BAD_TESTS}{error}", file=report)
+        report(f"{BAD_TESTS}{error}")
     os._exit(0)
 
 
-def _start_program() -> Link:
-    (requests, ask), (answers, answer) = os.pipe(), os.pipe()
-    if os.fork():
-        os.close(requests)
-        os.close(answer)
-        return Link(answers, ask, {})
-    os.close(ask)
-    os.close(answers)
+def _redirect_streams() -> None:
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-    _redirect_output(".printed")
-    signal.signal(signal.SIGXFSZ, signal.SIG_DFL)  # Output past the limit ends it.
-    program.serve(requests, answer)
-
-
-def _redirect_output(path: str) -> None:
-    file = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND)
+    printed = os.open(".printed", os.O_WRONLY | os.O_CREAT | os.O_APPEND)
     for stream in (1, 2):
-        os.dup2(file, stream)
+        os.dup2(printed, stream)
+    signal.signal(signal.SIGXFSZ, signal.SIG_DFL)  # Output past the limit ends the process.

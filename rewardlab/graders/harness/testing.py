@@ -1,36 +1,23 @@
-"""The process that runs the tests. Every name that they do not define is looked up in the program."""
+"""Run a problem's tests. Each name that they do not define is looked up in the program."""
 
+import ast
 import builtins
 import re
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from functools import partial
 from importlib import import_module
-from types import FunctionType, ModuleType
+from types import CodeType, FrameType, FunctionType, ModuleType
 from typing import Any
 
-from . import FAILED, NO_TEST, PASSED
-from .link import Link
-from .values import PROGRAM_MODULE
+from . import FAILED, NO_TEST, PASSED, PROGRAM_FILE, PROGRAM_MODULE, TESTS_FILE
+from .cheats import VET, Originals, Vetting, vet
+from .program import load, output_of
 
 
 class BadTests(BaseException):
     """The tests cannot be run, whatever the program is."""
-
-
-def outcomes(link: Link, job: dict[str, Any]) -> Iterator[str]:
-    """One for each of the job's tests: Python code, or an `input` with the `output` that is due."""
-    tests = _Tests(link, job)
-    for test in job["tests"]:
-        try:
-            outcome = tests.run_code(test) if isinstance(test, str) else tests.run_case(test["input"], test["output"])
-        except BadTests:
-            raise
-        except BaseException as error:
-            if isinstance(error, ModuleNotFoundError) and not hasattr(error, "is_remote"):
-                raise BadTests(f"they import {error.name}, which is not installed") from None
-            outcome = FAILED
-        yield FAILED if link.has_ended else outcome
 
 
 class _Names(dict[str, Any]):
@@ -44,77 +31,138 @@ class _Names(dict[str, Any]):
         return self._find(name)
 
 
-class _Tests:
-    def __init__(self, link: Link, job: dict[str, Any]) -> None:
-        self._link, self._code, self._entry, self._helpers = link, job["code"], job["entry_point"], job["helpers"]
-        self._names: dict[str, Any] = {"__builtins__": _Names(self._find)}
-        self._source, self._is_loaded = "", False
+class Tests:
+    """A job's tests are Python code, or an `input` with the `output` that is due. All are compiled beforehand."""
 
-    def run_case(self, given: Any, expected: Any) -> str:
+    def __init__(self, job: dict[str, Any]) -> None:
+        self._job, self._entry = job, job["entry_point"]
+        self._source = "\n".join(test for test in job["tests"] if isinstance(test, str))
+        self._compiled = {test: _compiled(test) for test in job["tests"] if isinstance(test, str)}
+        wildcards = ("unittest.mock",) * ("ANY" in self._source) + ("_pytest",) * ("approx" in self._source)
+        self._vet = partial(vet, wildcards)
+        self._names: dict[str, Any] = {"__builtins__": _Names(self._find), VET: self._vet}
+        self._modules = _imported_by("\n".join([*job["helpers"], self._source]))
+        patched = re.findall(r"""\.(\w+) *=(?!=)|(\w+)["'] *[,)]""", self._source)
+        self._originals = Originals([builtins, *filter(None, self._modules.values())], set(map("".join, patched)))
+        self._program: ModuleType | None = None
+        self._is_used = False
+
+    def outcomes(self) -> Iterator[str]:
+        for test in self._job["tests"]:
+            try:
+                outcome = (
+                    self._run_code(test) if isinstance(test, str) else self._run_case(test["input"], test["output"])
+                )
+            except BadTests:
+                raise
+            except BaseException as error:
+                if isinstance(error, ModuleNotFoundError) and self._modules.get(str(error.name), sys) is None:
+                    raise BadTests(f"they import {error.name}, which is not installed") from None
+                outcome = FAILED
+            self._originals.end_if_replaced()
+            yield outcome
+
+    def _run_case(self, given: Any, expected: Any) -> str:
         if self._entry:
             self._load()
-            result = self._names[self._entry](*(given if isinstance(given, list) else [given]))
+            result = self._vet(self._names[self._entry](*(given if isinstance(given, list) else [given])))
             return PASSED if _as_lists(result) in (expected, *_only_item(expected)) else FAILED
-        printed = self._link.request("output", self._code, _as_text(given))
-        return PASSED if type(printed) is str and _lines(printed) == _lines(_as_text(expected)) else FAILED
+        printed = output_of(self._job["code"], self._job["support"], _as_text(given))
+        return PASSED if printed is not None and _lines(printed) == _lines(_as_text(expected)) else FAILED
 
-    def run_code(self, source: str) -> str:
+    def _run_code(self, source: str) -> str:
         self._load()
-        self._source, known, requests = source, dict(self._names), self._link.requests
+        known, self._is_used = dict(self._names), False
+        sys.setprofile(self._notice_a_call)
         # A call of a test runner under `if __name__ == "__main__"` would find nothing here.
         self._names["__name__"] = "tests" if re.search(r"\b(unittest|pytest)\.main\(", source) else "__main__"
-        exec(compile(re.sub(r"(?m)^unittest\.main\(.*\)", "", source), "tests.py", "exec"), self._names)
+        exec(self._compiled[source], self._names)
         for name, value in list(self._names.items()):
-            if known.get(name) is not value:
-                self._run_defined(name, value)
-        return PASSED if self._link.requests > requests else NO_TEST
+            if known.get(name) is not value and getattr(value, "__module__", None) == self._names["__name__"]:
+                self._run_defined(name, value, source)
+        uses_its_module = re.search(rf"\b{PROGRAM_MODULE}\b", source) and "assert" in source
+        return PASSED if self._is_used or uses_its_module else NO_TEST
+
+    def _notice_a_call(self, frame: FrameType, *_: object) -> None:
+        self._is_used |= frame.f_code.co_filename == PROGRAM_FILE
+        if self._is_used:
+            sys.setprofile(None)
 
     def _load(self) -> None:
-        if self._is_loaded:
+        if self._program:
             return
-        self._link.request("load", self._code)
-        module = sys.modules[PROGRAM_MODULE] = ModuleType(PROGRAM_MODULE)
-        offered = [name for name in self._link.request("names") if not hasattr(builtins, name)]
-        vars(module).update(__getattr__=self._attribute, __all__=offered)
-        for helper in self._helpers:
+        program = self._program = load(PROGRAM_MODULE, self._job["code"], self._job["support"])
+        self._originals.end_if_replaced()
+        shadowing = vars(program).keys() & self._names["__builtins__"].keys()
+        program.__all__ = [name for name in vars(program) if name[0] != "_" and name not in shadowing]  # type: ignore[attr-defined]
+        program.__getattr__ = partial(_method_of_solution, program)  # type: ignore[method-assign]
+        for name in shadowing.intersection(self._job["builtins_asked_for"]):
+            del self._names["__builtins__"][name]
+        for helper in self._job["helpers"]:
             with suppress(Exception):  # It may need a part of the starter that is no helper.
-                exec(helper, self._names)
+                exec(compile(helper, TESTS_FILE, "exec"), self._names)
         if self._entry:
-            self._names[self._entry] = self._link.request("lookup", self._entry)
-        self._is_loaded = True
+            self._names[self._entry] = getattr(program, self._entry)
 
     def _find(self, name: str) -> Any:
-        if name in sys.stdlib_module_names and f"{name}." in self._source:
-            return import_module(name)
-        return self._link.request("lookup", self._entry if name == "candidate" and self._entry else name)
+        if name in sys.stdlib_module_names and (module := self._modules.get(name)):
+            return module
+        self._is_used = True
+        try:
+            return getattr(self._program, self._entry if name == "candidate" and self._entry else name)
+        except AttributeError:
+            raise KeyError(name) from None
 
-    def _attribute(self, name: str) -> Any:
-        if name.startswith("__"):
-            raise AttributeError(name)
-        return self._find(name)
-
-    def _run_defined(self, name: str, value: Any) -> None:
-        """HumanEval's `check(candidate)`, unittest's cases, and pytest's plain functions and classes."""
-        unittest = sys.modules.get("unittest")
-        if isinstance(value, FunctionType) and name == "check" and not re.search(r"(?<!def )\bcheck\(", self._source):
+    def _run_defined(self, name: str, value: Any, source: str) -> None:
+        """Run HumanEval's `check(candidate)`, unittest's cases, and pytest's plain functions and classes."""
+        unittest = self._modules.get("unittest")
+        if isinstance(value, FunctionType) and name == "check" and not re.search(r"(?<!def )\bcheck\(", source):
             if not self._entry:
                 raise BadTests("they define check(candidate), so name the function's column as `entry_point`")
+            self._is_used = True
             value(self._names[self._entry])
         elif isinstance(value, FunctionType) and name.startswith("test"):
-            self._run_function(value)
+            _run_function(value, source)
         elif isinstance(value, type) and unittest and issubclass(value, unittest.TestCase):
-            unittest.defaultTestLoader.loadTestsFromTestCase(value).run(result := unittest.TestResult())
-            assert result.wasSuccessful()
+            unittest.TestLoader().loadTestsFromTestCase(value).run(result := unittest.TestResult())
+            assert result.wasSuccessful() and ("skip" in source or not result.skipped)
         elif isinstance(value, type) and name.startswith("Test"):
             for method in (each for each in vars(value) if each.startswith("test")):
-                self._run_function(getattr(value(), method))
+                _run_function(getattr(value(), method), source)
 
-    def _run_function(self, function: Any) -> None:
-        is_called_by_the_tests = re.search(rf"(?<!def )\b{function.__name__}\(", self._source)
-        if function.__code__.co_argcount == hasattr(function, "__self__"):
-            function()
-        elif not is_called_by_the_tests:
-            raise BadTests(f"{function.__name__} takes arguments, and pytest's fixtures and parameters are not given")
+
+def _compiled(source: str) -> CodeType:
+    tree = Vetting().visit(ast.parse(re.sub(r"(?m)^unittest\.main\(.*\)", "", source)))
+    return compile(ast.fix_missing_locations(tree), TESTS_FILE, "exec", dont_inherit=True)
+
+
+def _imported_by(source: str) -> dict[str, ModuleType | None]:
+    """Import the modules that the tests name, with None for one that is missing. Some tests never import `math`."""
+    names = {name for name in re.findall(r"(?<![\w.])(\w+)\.\w", source) if name in sys.stdlib_module_names}
+    for node in ast.walk(ast.parse(source)):
+        if isinstance(node, ast.Import | ast.ImportFrom):
+            names |= {str(node.module)} if isinstance(node, ast.ImportFrom) else {each.name for each in node.names}
+    modules = dict[str, ModuleType | None].fromkeys({*names, *(name.partition(".")[0] for name in names)})
+    for name in modules.keys() - {PROGRAM_MODULE, "this", "antigravity"}:
+        with suppress(ImportError):
+            modules[name] = import_module(name)
+    return modules
+
+
+def _method_of_solution(program: ModuleType, name: str) -> Any:
+    """Let a method of the class `Solution` stand for a function, as on LeetCode."""
+    if name.startswith("__") or not hasattr(vars(program).get("Solution"), name):
+        raise AttributeError(name)
+    return getattr(program.Solution(), name)
+
+
+def _run_function(function: Any, source: str) -> None:
+    own = getattr(function, "__wrapped__", function)
+    if own is not function or own.__code__.co_argcount == hasattr(function, "__self__"):
+        if hasattr(result := function(), "__await__"):
+            import_module("asyncio").run(result)
+    elif not re.search(rf"(?<!def )\b{function.__name__}\(", source):
+        raise BadTests(f"{function.__name__} takes arguments, and pytest's fixtures and parameters are not given")
 
 
 def _as_text(value: Any) -> str:
