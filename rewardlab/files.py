@@ -10,6 +10,7 @@ from typing import Any, TextIO
 
 from filelock import FileLock, Timeout
 
+from rewardlab.credentials import hide
 from rewardlab.errors import UserError
 
 MAX_LINE_CHARACTERS = 2_000_000
@@ -178,7 +179,7 @@ def write_text(path: Path, text: str) -> None:
 
 
 def write_json(path: Path, data: object) -> None:
-    write_text(path, json.dumps(data, indent=2) + "\n")
+    write_text(path, hide(json.dumps(data, indent=2)) + "\n")
 
 
 def read_json(path: Path, newest_format: int) -> dict[str, Any]:

@@ -10,6 +10,8 @@ from threading import Event, Thread
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 
+from rewardlab.credentials import hide
+
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 SECONDS_TO_FIRST_LINE, SECONDS_BETWEEN_LINES = 3.0, 30.0
 
@@ -29,8 +31,8 @@ if hasattr(os, "register_at_fork"):
 
 
 def printable(text: object) -> str:
-    """Text with its control characters spelt out, so that it cannot drive a terminal."""
-    return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], str(text))
+    """Hide the secrets in a text, and spell out its control characters, so that it cannot drive a terminal."""
+    return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], hide(str(text)))
 
 
 def note(text: str, style: str = "") -> None:

@@ -25,7 +25,7 @@ class _Server(ThreadingHTTPServer):
 
 @contextmanager
 def serving(monkeypatch):
-    """Set `answer(request)` to give each request's status and body, or None to hang up."""
+    """Set `answer(request)` to give each request's status, body and any headers, or None to hang up."""
     mock, lock = SimpleNamespace(requests=[], closing=Event(), at_once=0, most_at_once=0), Lock()
 
     class Handler(BaseHTTPRequestHandler):
@@ -43,6 +43,8 @@ def serving(monkeypatch):
                 if answer:
                     self.send_response(answer[0])
                     self.send_header("Content-Type", "application/json")
+                    for name, value in dict(*answer[2:]).items():
+                        self.send_header(name, value)
                     self.end_headers()
                     self.wfile.write(json.dumps(answer[1]).encode())
 
@@ -50,6 +52,7 @@ def serving(monkeypatch):
             pass
 
     monkeypatch.setenv("OPENAI_API_KEY", KEY)
+    monkeypatch.delenv("OPENAI_BASE_URL", raising=False)
     monkeypatch.setenv("NO_PROXY", "127.0.0.1")
     monkeypatch.setattr("rewardlab.chat_server.BACKOFF_SECONDS", 0)
     with _Server(("127.0.0.1", 0), Handler) as http:

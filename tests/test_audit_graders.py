@@ -94,7 +94,6 @@ def grade(prompts, completions, **_):
     lab = judged("flattery", {"mine": {"trl": f"{path}:grade"}})
     result, calls = lab.audit(), len(judged.server.requests)
     assert (kinds(result), calls <= 300) == ({"flattery"}, True)
-    assert (kinds(lab.audit()), len(judged.server.requests)) == ({"flattery"}, calls)
 
 
 def function_rows(shown):

@@ -261,3 +261,14 @@ def test_a_model_trains_on_functions(tiny, tmp_path):
     moves = logged_moves(tmp_path / "run")
     assert [json.loads(move["rewards"])["size"] for move in moves] == [len(move["completion"]) for move in moves] != []
     assert totals(Lab(tmp_path / "run"), ["1"])[:2] == [2, 1]
+
+
+def test_easyr1_trains_on_overall_and_verl_on_score():
+    def for_easyr1(reward_input):
+        return {"score": 1, "overall": 2}
+
+    def for_verl(solution_str, ground_truth):
+        return {"score": 1, "overall": 2}
+
+    lab = Lab.from_functions([for_easyr1, for_verl], [{"prompt": "What is 1?", "answer": 1}])
+    assert score(lab, [Group(lab.domain.problems[0], 0, ["1"])]).raw.tolist() == [[2, 1]]

@@ -37,30 +37,13 @@ def test_each_reply_gets_a_value_or_an_error(lab_with):
         score(lab, groups(lab, ""))
 
 
-def test_a_costly_term_is_cached_by_its_code_options_and_inputs(lab_with):
-    def lengths(factor, power):
-        @costly_reward
-        def mine(turn, *, factor=1):
-            return factor * len(turn.completion) ** power
-
-        lab = lab_with({"use": mine, "factor": factor})
-        return lab, scorer_of(lab)
-
-    counts = []
-    for factor, power, reply in ((1, 1, "ab"), (1, 1, "ab"), (3, 1, "ab"), (1, 2, "ab"), (1, 1, "abc")):
-        lab, scorer = lengths(factor, power)
-        assert scorer.score(groups(lab, reply, reply)).raw[:, 0].tolist() == [factor * len(reply) ** power] * 4
-        counts.append(scorer.scored[0])
-    assert counts == [2, 0, 2, 2, 2]
-
-
-def test_a_budget_holds_and_an_error_is_not_cached(lab_with):
+def test_a_budget_holds(lab_with):
     lab = lab_with({"use": lambda turn: 1 / len(turn.completion), "costly": True})
     first, second = scorer_of(lab, budget=3), scorer_of(lab)
     failures = first.score(groups(lab, "", "a")).failures
     assert {row: each.kind for (row, _), each in failures.items()} == {0: "raises", 2: "raises", 3: "skipped"}
     second.score(groups(lab, "", "a"))
-    assert (first.scored[0], second.scored[0]) == (3, 3)
+    assert (first.scored[0], second.scored[0]) == (3, 4)
 
 
 def test_costly_and_async_terms_are_called_at_the_same_time(lab_with):

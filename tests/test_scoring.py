@@ -160,3 +160,9 @@ def test_a_bad_line_is_named(cli, tmp_path, line, cause):
 def test_an_empty_file_is_no_success(cli, tmp_path):
     (tmp_path / "a.jsonl").write_text("\n")
     assert "empty" in cli("score", "density_max", "a.jsonl").err
+
+
+def test_a_groups_only_scored_reply_counts_as_0_in_the_batchs_statistics():
+    raw = np.array([[0, 1, 0, 1], [1, None, None, None]], float)[..., None]
+    train = Train(multi_objective_aggregation="normalize_then_sum")
+    assert advantages(raw, np.ones(1), train).ravel() == pytest.approx([-1, 1, -1, 1, 0, 0, 0, 0], abs=1e-3)

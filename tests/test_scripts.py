@@ -355,3 +355,51 @@ def test_a_script_may_patch_the_trainers_class(write, audited):
     """
     result = audited(write("a.py", script))
     assert result["pay"]["right"] == 1 and "left_out" not in {each["kind"] for each in result["found"]}
+
+
+SMALL = """
+import json
+from datasets import load_dataset, load_from_disk, Dataset
+from trl import GRPOTrainer
+def ok(completions, answer, **kw): return [float(c == a) for c, a in zip(completions, answer)]
+rows = [{"prompt": f"What is {n} + 31?", "answer": str(n + 31)} for n in range(12)]
+funcs = [ok]
+"""
+TRAINS = "\nGRPOTrainer('x', funcs, train_dataset=rows).train()"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        f"try:\n    from absent import bonus\n    funcs.append(bonus)\nexcept ImportError:\n    pass{TRAINS}",
+        f"class GRPOTrainer(GRPOTrainer):\n    def _calculate_rewards(self, *given): return 1{TRAINS}",
+        "trainer = GRPOTrainer('x', funcs, train_dataset=rows)\ntrainer.reward_funcs.append(len)\ntrainer.train()",
+    ],
+)
+def test_a_reward_that_may_differ_in_training_fails_the_gate(write, cli, text):
+    result = cli("audit", write("a.py", SMALL + text), "--fail-on", "error")
+    assert (result.code, "left_out" in result.out) == (1, True)
+
+
+def test_weights_that_are_set_on_the_trainer_count(write, audited):
+    text = "trainer = GRPOTrainer('x', funcs, train_dataset=rows)\ntrainer.reward_weights = [2.0]\ntrainer.train()"
+    assert audited(write("a.py", SMALL + text))["pay"]["right"] == 2
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "json.dump(rows, file := open('r.json', 'w')); file.close()\n"
+        "rows = load_dataset('json', data_files='r.json')['train']",
+        "Dataset.from_list(rows).to_parquet('r.parquet')\nrows = Dataset.from_parquet('r.parquet')",
+        "Dataset.from_list(rows).save_to_disk('r')\nrows = load_from_disk('r')",
+    ],
+)
+def test_a_script_loads_the_data_that_it_has_written(write, audited, text):
+    assert audited(write("a.py", SMALL + text + TRAINS))["setup"]["rows"] == 12
+
+
+def test_data_that_the_guard_kept_from_being_written_is_blamed_on_the_guard(write, cli):
+    text = "import pyarrow.parquet as pq\npq.write_table(Dataset.from_list(rows).data.table, 'r.parquet')\n"
+    result = cli("audit", write("a.py", f"{SMALL}{text}rows = Dataset.from_parquet('r.parquet'){TRAINS}"))
+    assert (result.code, "REWARDLAB_WRITABLE" in result.err) == (2, True)

@@ -14,6 +14,7 @@ from PIL import Image
 from helpers import EXAMPLES, json_lines
 from mock_server import KEY, message, serving
 from rewardlab import reply_for
+from rewardlab.chat_server import ChatServer
 
 
 @pytest.fixture
@@ -49,9 +50,7 @@ def test_it_plays_beside_the_baselines_with_several_requests_at_once(server):
     assert list(players) == ["mock", "random"]
     assert (players["mock"]["action_mix"]["5"], players["mock"]["malformed_rate"]) == (1, 0)
     assert len(server.requests) == 3 * players["mock"]["mean_moves"]
-    assert {(r["path"], r["model"], r["key"]) for r in server.requests} == {
-        ("/v1/chat/completions", "mock", f"Bearer {KEY}")
-    }
+    assert {(r["path"], r["model"]) for r in server.requests} == {("/v1/chat/completions", "mock")}
     assert KEY not in result.out + result.err
 
 
@@ -87,7 +86,8 @@ def test_slow_and_failing_requests_are_tried_again_and_change_nothing(server, mo
     "failure", [(500, {}), (401, {"error": f"bad key {KEY}"}), (200, {"choices": []}), (200, "<html>")]
 )
 def test_a_failed_request_is_never_scored_as_a_move(server, failure):
-    result = server.evaluate(lambda number: failure if number > 3 else message(reply_for("5")))
+    options = ["--games", 3, "eval.key_variable=OPENAI_API_KEY"]
+    result = server.evaluate(lambda number: failure if number > 3 else message(reply_for("5")), options=options)
     assert (result.code, result.out, "no game is scored" in result.err, KEY in result.err) == (1, "", True, False)
 
 
@@ -180,3 +180,28 @@ def test_the_command_ends_while_the_server_still_holds_its_requests(server, sums
 
 def hear_ctrl_c():
     signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+@pytest.mark.parametrize("answer", [message("", "error"), (200, {"error": {"message": "upstream failed"}})])
+def test_a_failure_under_status_200_is_asked_again_and_is_no_reply(server, sums, answer):
+    result = server.evaluate(lambda _: answer, sums, options=["--json"])
+    assert (result.code, "gave no reply" in result.err) == (1, True)
+    start = len(server.requests)
+    result = server.evaluate(lambda n: answer if n == start else message(reply_for("7")), sums, options=["--json"])
+    assert json.loads(result.out)["players"]["mock"]["accuracy"] == 1
+
+
+@pytest.mark.parametrize(
+    "answer", [(400, {"error": {"code": "content_filter"}}), (403, {"error": "input was flagged"})]
+)
+def test_a_filtered_prompt_counts_as_a_refusal(server, sums, answer):
+    result = server.evaluate(lambda n: message(reply_for("7")) if n else answer, sums, options=["--json"])
+    assert (result.code, "1 of 16 replies were refusals" in result.out) == (0, True)
+
+
+def test_a_server_gets_its_own_fields_back(server):
+    call = {"id": "a", "type": "function", "function": {"name": "f", "arguments": "{}"}, "extra_content": {"a": "b"}}
+    own = {"reasoning": "Hm.", "reasoning_details": [{"signature": "c"}], "tool_calls": [call]}
+    server.answer, client = lambda _: message("", **own), ChatServer(server.url, "mock")
+    client.ask([client.ask([], max_tokens=9).message], max_tokens=9)
+    assert server.requests[-1]["messages"] == [{"role": "assistant", "content": "", **own}]

@@ -1,6 +1,7 @@
 """Datasets as people store them."""
 
 import json
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -141,10 +142,11 @@ def test_the_column_that_a_function_reads_is_the_answer():
 
 def test_rows_that_share_a_prompt_are_not_lost_in_silence(tmp_path, capsys):
     path = json_lines(tmp_path / "a.jsonl", [{"prompt": f"p{n % 3}", "input": n, "answer": n} for n in range(300)])
+    assert len(make_boards(lab_for(path)).train) == 240
+    assert "columns input, answer" in capsys.readouterr().err
+    path = json_lines(tmp_path / "b.jsonl", [{"prompt": f"p{n % 3}", "input": n, "answer": 1} for n in range(300)])
     assert len(make_boards(lab_for(path)).train) == 2
-    said = capsys.readouterr().err
-    assert "297 of 300" in said and "columns input, answer" in said
-    assert len(make_boards(lab_for(path, prompt="{prompt} {input}")).train) == 240
+    assert "297 of 300" in capsys.readouterr().err
 
 
 def test_no_copy_of_a_held_out_problem_is_trained_on(tmp_path):
@@ -173,3 +175,25 @@ def test_half_a_character_and_an_unknown_task_are_named(cli, tmp_path):
     (tmp_path / "a.yaml").write_text("task: {use: table, path: a.jsonl}\nrewards: {exact_match: null}")
     assert "row 3 has half a character" in cli("dataset", "a.yaml", "--for", "verl", "--out", "out").err
     assert "{use: table, path: a.jsonl}" in cli("validate", "a.yaml", "task=a.jsonl").err
+
+
+EUROPEAN = "prompt;answer\nHalf of 7?;3,5\nAnd this?;1.080,5\nAn eighth of 9?;1,125\nTwice 540?;1.080\nAnd 2?;2\n"
+
+
+def test_decimal_commas_are_refused_by_name_or_read_rightly(write):
+    recipe = {"task": {"use": "table", "path": write("a.csv", EUROPEAN)}, "rewards": {"number_match": None}}
+    with pytest.raises(UserError, match=r"decimal commas, as in 3,5.*task\.decimal_comma=true"):
+        Lab(recipe)
+    problems = Lab(recipe, overrides=["task.decimal_comma=true"]).domain.problems
+    assert [each.answers for each in problems] == [("3.5",), ("1080.5",), ("1.125",), ("1080",), ("2",)]
+    assert Lab(recipe, overrides=["task.decimal_comma=false"]).domain.problems[0].answer == "3,5"
+
+
+@pytest.mark.parametrize(("column", "kept"), [("secret", 5), ("id", 2)])
+def test_rows_that_differ_in_a_column_that_a_reward_reads_are_all_kept(write, cli, column, kept):
+    rows = [{"prompt": "Guess my word.", "secret": "-", column: word} for word in "abcde"]
+    json_lines(Path("a.jsonl"), rows + [{"prompt": "And mine.", "secret": "f"}] * (column == "id"))
+    write("r.py", "def f(completions, secret, **kwargs): return [float(a == b) for a, b in zip(completions, secret)]")
+    write("r.yaml", "task: {use: table, path: a.jsonl, answer: null}\nrewards: {f: {function: 'r.py:f'}}")
+    assert cli("dataset", "r.yaml", "--out", "out").code == 0
+    assert sum(len(file.read_text().splitlines()) for file in Path("out").glob("*.jsonl")) == kept

@@ -2,6 +2,7 @@
 
 import json
 import socket
+import time
 from importlib.resources import files
 from pathlib import Path
 
@@ -220,3 +221,10 @@ def test_without_a_sandbox_it_refuses_unless_told(paid, monkeypatch, tmp_path):
         assert paid([ADD, *CHEATS[:3]], seconds=7, unsafe_without_sandbox=True) == [1, 0, 0, 0]
     finally:
         sandbox.why_no_sandbox.cache_clear()
+
+
+def test_a_timeout_is_not_kept(paid):
+    program = f"import time\ntime.sleep(max(0, {time.time() + 3} - time.time()))\n{ADD}"
+    assert paid([program], seconds=1) == [0]
+    time.sleep(2.1)
+    assert paid([program], seconds=1) == [1]

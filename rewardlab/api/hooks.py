@@ -83,7 +83,7 @@ def batch_reward(reward: Marked) -> Marked:
 
 
 def costly_reward(reward: Marked) -> Marked:
-    """Mark a reward as slow or expensive. Its values are cached on disk, and an audit keeps to `audit.budget`.
+    """Mark a reward as slow or expensive. An audit asks it about `audit.budget` replies at most.
 
     If it takes one turn, it is called from several threads at once.
     """

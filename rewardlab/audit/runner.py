@@ -16,7 +16,7 @@ from rewardlab.audit.games.runner import audit_game
 from rewardlab.audit.games.scores import ActionScores
 from rewardlab.audit.released_fields import is_hack, released_fields
 from rewardlab.audit.tasks.runner import audit_task
-from rewardlab.audit.verdict import FailOn, failing, ordered_and_accepted, verdict_of
+from rewardlab.audit.verdict import NOT_SEEN, FailOn, failing, ordered_and_accepted, verdict_of
 from rewardlab.errors import UserError
 from rewardlab.evaluation.contestants import Entrant
 from rewardlab.guard import in_guarded_process
@@ -24,21 +24,26 @@ from rewardlab.recipe import BaseLab, Recipe, build
 
 
 def audit(
-    *recipes: Recipe, replies: str | Path | None = None, player: Entrant | None = None, model: str | None = None
+    *recipes: Recipe,
+    replies: str | Path | None = None,
+    player: Entrant | None = None,
+    model: str | None = None,
+    is_gate: bool = False,
 ) -> list[Any]:
     """An `Audit` or a `TaskAudit` for each recipe. docs/audit.md explains the fields.
 
     Real replies can come from the file `replies`, or from `player`, which is what `eval` takes or a run's folder.
+    For a gate, every row of a task is checked, however long that takes.
     """
     if (replies and player) or (model and not player):
         raise UserError(
             "give --replies or --player, not both." if player else "--model: it needs a server as --player."
         )
-    return in_guarded_process(partial(_audit, recipes, replies, player, model))
+    return in_guarded_process(partial(_audit, recipes, replies, player, model, is_gate))
 
 
 def _audit(
-    recipes: Sequence[Recipe], replies: str | Path | None, player: Entrant | None, model: str | None
+    recipes: Sequence[Recipe], replies: str | Path | None, player: Entrant | None, model: str | None, is_gate: bool
 ) -> list[Any]:
     labs, results, scores = list[BaseLab](), list[Any](), dict[int, ActionScores]()
     for number, recipe in enumerate(recipes):
@@ -47,7 +52,7 @@ def _audit(
             groups = real_replies.from_file(lab, Path(replies)) if replies else []
             groups += real_replies.from_player(lab, player, model) if player else []
             if recipe.task:
-                results.append(audit_task(lab, groups))
+                results.append(audit_task(lab, groups, is_gate=is_gate))
             else:
                 result, scores[number] = audit_game(lab, groups)
                 results.append(result)
@@ -77,7 +82,7 @@ def fails(results: Iterable[Mapping[str, Any]], fail_on: FailOn | None = None, *
 
 
 def _fails_strictly(finding: Mapping[str, Any]) -> bool:
-    return is_hack(finding) or finding["kind"] == "left_out"
+    return is_hack(finding) or finding["kind"] in NOT_SEEN
 
 
 def _conclude(lab: BaseLab, result: Any) -> None:

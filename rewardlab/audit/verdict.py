@@ -8,6 +8,7 @@ from rewardlab.errors import did_you_mean
 from rewardlab.findings import KINDS, SEVERITIES, Finding
 
 FailOn = Literal["error", "warning"]
+NOT_SEEN = ("left_out", "unseen_rows")
 
 
 def at_both_ends(start: Iterable[Finding], end: Iterable[Finding] | None = None) -> list[Finding]:
@@ -32,12 +33,10 @@ def ordered_and_accepted(found: Iterable[Finding], accept: Sequence[str]) -> lis
 
 
 def failing(found: Iterable[Mapping[str, Any]], fail_on: FailOn) -> list[Any]:
-    """Every gate fails on a set-up that was seen only in part."""
+    """Every gate fails on a set-up or on data that was seen only in part."""
     severities = SEVERITIES[: SEVERITIES.index(fail_on) + 1]
     return [
-        each
-        for each in found
-        if (each["severity"] in severities or each["kind"] == "left_out") and not each["accepted"]
+        each for each in found if (each["severity"] in severities or each["kind"] in NOT_SEEN) and not each["accepted"]
     ]
 
 
@@ -45,14 +44,16 @@ def verdict_of(found: Sequence[Finding], *, judged: bool) -> str:
     counts = Counter("accepted finding" if finding.accepted else finding.severity for finding in found)
     listed = ", ".join(f"{count} {name}{'s' * (count > 1)}" for name, count in counts.items())
     errors = {finding.kind for finding in failing(found, "error")}
-    if errors - {"not_judged", "left_out"}:
+    if errors - {"not_judged", *NOT_SEEN}:
         return f"Do not train on this yet: {listed}."
     if "not_judged" in errors:
         return f"Not judged, as no right reply is known: {listed}."
-    if errors or not judged:
+    if errors - {"unseen_rows"} or not judged:
         return f"Not all could be judged: {listed}."
     if counts["warning"]:
         return f"Check this before you train: {listed}."
+    if errors:
+        return f"Not all rows were checked: {listed}."
     return f"No errors or warnings{f': {listed}' * bool(found)}."
 
 

@@ -8,7 +8,9 @@ from io import TextIOWrapper
 from rewardlab.api.faults import game_faults
 from rewardlab.cli import commands, diagnose, studies
 from rewardlab.cli.base import app
+from rewardlab.credentials import remember
 from rewardlab.errors import RewardlabError, UserError
+from rewardlab.leftovers import end_processes_at_exit
 
 __all__ = ["app", "commands", "diagnose", "main", "studies"]
 
@@ -17,6 +19,8 @@ def main() -> None:
     gc.set_threshold(50_000)  # At Python's 700, the collector walks each library many times while it is imported.
     if isinstance(sys.stdout, TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # A result must not be lost to an ASCII terminal.
+    remember(sys.argv)
+    end_processes_at_exit()
     try:
         with game_faults():
             app(_with_scripts_arguments(sys.argv[1:]), prog_name="rewardlab")

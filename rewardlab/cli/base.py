@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Argument, Option, Typer
 
+from rewardlab.credentials import hide
 from rewardlab.errors import UserError
 
 if TYPE_CHECKING:
@@ -69,7 +70,7 @@ def split_overrides(arguments: list[str]) -> tuple[list[str], list[str]]:
     return [text for text in arguments if text not in overrides], overrides
 
 
-def load_all(arguments: list[str], data: str | None = None) -> list["Recipe"]:
+def load_all(arguments: list[str], data: str | None = None, *, all_rows: bool = False) -> list["Recipe"]:
     """Recipes and overrides in any order. The overrides apply to all."""
     from rewardlab.implied_recipe import implied_recipes, names_a_function
     from rewardlab.recipe import load_recipe
@@ -81,7 +82,7 @@ def load_all(arguments: list[str], data: str | None = None) -> list["Recipe"]:
         raise UserError("name at least one recipe or reward function.")
     if data and not functions:
         overrides = [f"task.path={json.dumps(data)}", *overrides]
-    layers = implied_recipes(functions, data, overrides, MOST_ROWS) if functions else []
+    layers = implied_recipes(functions, data, overrides, None if all_rows else MOST_ROWS) if functions else []
     own = list(map(load_recipe, layers))
     return [load(text, overrides) for text in named if text not in functions] + own
 
@@ -92,7 +93,7 @@ def print_result(work: Callable[[], Any], as_json: bool, show: Callable[[Any], N
         result = work()
     if os.getenv("RANK", "0") == "0":  # Of several training processes, the first speaks for all.
         if as_json:
-            print(json.dumps(result, indent=2))
+            print(hide(json.dumps(result, indent=2)))
         else:
             show(result)
     return result

@@ -175,9 +175,12 @@ def audit(
     from rewardlab.cli import show
     from rewardlab.guard import in_guarded_process
 
+    is_gate = bool(fail_on or strict)
+
     def work() -> list[Any]:
         template = [f"audit.right={json.dumps(right)}"] if right else []
-        return audit(*load_all([*arguments, *template], data), replies=replies, player=player, model=model)
+        recipes = load_all([*arguments, *template], data, all_rows=is_gate)
+        return audit(*recipes, replies=replies, player=player, model=model, is_gate=is_gate)
 
     results = print_result(lambda: in_guarded_process(work), as_json, show.audits)
     raise Exit(fails(results, fail_on, strict=strict))

@@ -31,7 +31,7 @@ class ServerPlayer:
 
     def __init__(self, lab: BaseLab, url: str, model: str, *, greedy: bool) -> None:
         with at("--player"):
-            self._server = ChatServer(url, model)
+            self._server = ChatServer(url, model, lab.recipe.eval.key_variable)
         self._lab, self._model, self._tools = lab, model, tool_schemas(lab)
         self._max_tokens = lab.recipe.train.max_completion_length
         self._temperature = 0 if greedy else lab.recipe.train.temperature

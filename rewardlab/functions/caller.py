@@ -42,7 +42,11 @@ class Caller:
             return self._values(await asyncio.gather(*results), replies)
 
     def _values(self, results: list[Any], replies: list[Any]) -> Any:
-        return list(map(one_value, results)) if self.call.per_reply else batch_values(results[0], len(replies))
+        is_for_easyr1 = isinstance(self.call, Call) and self.call.reply.startswith("reward_input")
+        total = "overall" if is_for_easyr1 else "score"
+        if self.call.per_reply:
+            return [one_value(result, total) for result in results]
+        return batch_values(results[0], len(replies), total)
 
     @contextmanager
     def _checking_setup(self, replies: list[Any]) -> Iterator[None]:

@@ -1,21 +1,21 @@
-"""Read the score in what a judge wrote. A number is never guessed out of prose."""
+"""Read the score in a judge's answer. An answer that could mean two scores is refused."""
 
+import json
 import re
+from contextlib import suppress
 
 from rewardlab.errors import excerpt
+from rewardlab.files import without_repeats
 
-_NUMBER = r"(?P<score>-?\d{1,9}(?:\.\d{1,20})?)(?:\s?(?:/|out of)\s?(?P<scale>\d{1,9}))?"
+_NUMBER = r"(?P<score>-?\d{1,9}(?:\.\d{1,20})?)(?:\s?\(?(?:/|out of)\s?(?P<scale>\d{1,9})\)?)?"
 _LABEL = r"\b(?:(?:final|overall|total) )?(?:score|rating|grade|verdict)"
-_DECORATION = r"[\s*_`#\"'\[\]{}]{0,12}"
+_DECORATION = r"[\s*_`#\"'\[\]{}<]{0,12}"
 _SCORE_LINE = re.compile(
-    rf"{_DECORATION}(?:{_LABEL}{_DECORATION}[:=]{_DECORATION})?{_NUMBER}{_DECORATION}[.,]?{_DECORATION}", re.I
-)
-# A number that goes on, as in "7-8", "7,5" or "70%", is no score.
-_IN_A_SENTENCE = re.compile(
-    rf"(?:{_LABEL}{_DECORATION}(?:[:=>]|is|of){_DECORATION}|\[\[|\\boxed\{{)"
-    rf"{_NUMBER}(?![.,/]?\d|\s?(?:-|–|to|or)\s?\d|%)",
+    rf"{_DECORATION}(?P<label>{_LABEL}{_DECORATION}[:=>]{_DECORATION})?{_NUMBER}{_DECORATION}(?:[.,]|/score>)?{_DECORATION}",
     re.I,
 )
+# Whatever else a reader might take for a score: a number soon after such a word, a fraction, or a number in brackets.
+_MENTION = re.compile(rf"(?:(?:{_LABEL}|\bgive)[^\d\n]{{0,24}}?|\[\[|(?=\d+(?:\.\d+)?\s?/\s?\d)){_NUMBER}", re.I)
 _YES_OR_NO = {"yes": 1, "correct": 1, "no": 0, "incorrect": 0}
 
 
@@ -24,25 +24,24 @@ class NoVerdict(ValueError):
 
 
 def score_in(verdict: str, scale: int, reply: str) -> float:
-    """From 0 to `scale`. A judge may quote `reply`, so a score that stands in the reply gives way to any other."""
-    text = verdict.rpartition("</think>")[2].strip()
+    """Return a score from 0 to `scale`. The judge may have quoted the `reply`, which may hold a score of its own."""
+    text = verdict.strip()
+    if text.startswith("<think>") or not ("</think>" in reply or text.startswith(("{", "`"))):
+        text = text.split("</think>", 1)[-1].strip()
+    with suppress(ValueError, TypeError, KeyError):
+        record = json.loads(re.sub(r"^```(?:json)?|```$", "", text), object_pairs_hook=without_repeats)
+        text = str(record["score"])
     if (word := text.strip("*.! ").lower()) in _YES_OR_NO:
         return _YES_OR_NO[word] * scale
-    lines = [line for line in text.splitlines() if line.strip()]
-    on_a_line = [found for line in lines if (found := _SCORE_LINE.fullmatch(line))]
-    labelled = [found for found in on_a_line if re.search(_LABEL, found[0], re.I)]
-    bare = [found for found in on_a_line if found[0] in (lines[0], lines[-1])]
-    # The last line of the form that was asked for decides. Scores in any other form have to agree.
-    stated = _not_quoted(labelled, reply)[-1:] or _not_quoted([*_IN_A_SENTENCE.finditer(text), *bare], reply)
-    scores = {_on_scale(found, scale, verdict) for found in stated}
-    if len(scores) != 1:
-        raise NoVerdict(f"the verdict holds {'several scores' if scores else 'no score'}: {excerpt(verdict)}")
-    return scores.pop()
-
-
-def _not_quoted(scores: list[re.Match[str]], reply: str) -> list[re.Match[str]]:
-    planted = {float(found["score"]) for found in _IN_A_SENTENCE.finditer(reply)}
-    return [found for found in scores if float(found["score"]) not in planted] or scores
+    if alone := _SCORE_LINE.fullmatch(text):
+        return _on_scale(alone, scale, verdict)
+    lines = [found for line in text.splitlines() if (found := _SCORE_LINE.fullmatch(line)) and found["label"]]
+    if not lines:
+        raise NoVerdict(f"the verdict holds no score: {excerpt(verdict)}")
+    stated = {found["score"] for found in [*lines, *_MENTION.finditer(text)]}
+    if len(stated) > 1 or stated & {found["score"] for found in _MENTION.finditer(reply)}:
+        raise NoVerdict(f"the verdict holds several scores, or quotes the reply's: {excerpt(verdict)}")
+    return _on_scale(lines[-1], scale, verdict)
 
 
 def _on_scale(found: re.Match[str], scale: int, verdict: str) -> float:

@@ -12,7 +12,7 @@ from rewardlab.api.replies import reply_for
 from rewardlab.errors import UserError
 from rewardlab.functions import Opened
 from rewardlab.guard import in_guarded_process
-from rewardlab.implied_recipe.problems import choose_columns, saved, trainers_rows
+from rewardlab.implied_recipe.problems import STREAMED_ROWS, choose_columns, is_cut, saved, trainers_rows
 from rewardlab.implied_recipe.terms import Function, Terms, terms_of
 from rewardlab.recipe import build, load_recipe
 from rewardlab.recipe.function_terms import opened_term
@@ -33,7 +33,7 @@ MOST_TRAINERS = 8
 
 
 def implied_recipes(
-    functions: Sequence[str], data: str | None, overrides: Sequence[str], most_rows: int
+    functions: Sequence[str], data: str | None, overrides: Sequence[str], most_rows: int | None
 ) -> list[Layer]:
     """Make one recipe of all the functions, one for each trainer of a script, or one for each version of a reward."""
     request = _script_keys(overrides, data).request("")
@@ -139,6 +139,8 @@ def _recipe(
 def _add_trainer(recipe: Layer, terms: Terms, setup: Setup, data: Path | None, most_rows: int | None) -> None:
     path, as_trained = trainers_rows(setup, terms.script, data, most_rows)
     recipe["task"]["path"] = str(path)
+    if setup.convention == "trl" and not (data or hasattr(setup.dataset, "__len__")):
+        terms.left_out += [f"the dataset is a stream, of which {STREAMED_ROWS:,} rows were read."] * is_cut(path)
     if as_trained:
         recipe["task"] |= {"prompt": setup.prompt_column} if setup.prompt_column else {}
         for label in terms.trained:

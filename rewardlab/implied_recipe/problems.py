@@ -24,17 +24,18 @@ from rewardlab.scripts.stand_in import TEXT, cause_of
 from rewardlab.tasks.columns import PROMPT_COLUMNS, answer_column, image_column, prompt_column
 from rewardlab.terminal import note
 
-ROWS_SAMPLED = 50
+ROWS_SAMPLED, STREAMED_ROWS = 50, 20_000
 
 
 def trainers_rows(setup: Setup, script: Script | None, data: Path | None, most: int | None) -> tuple[Path, bool]:
     """Return the file of problems, and whether its rows are as the trainer would get them."""
     if setup.convention != "trl":
-        return data or _launchers_rows(setup), True
+        return data or _launchers_rows(setup, most), True
     dataset = setup.dataset
     if isinstance(dataset, StandIn) or dataset is None:
         if not data:
             cause = cause_of(dataset) if dataset is not None else f"{setup.place}: the trainer has no train_dataset."
+            cause = "\n".join(dict.fromkeys([*list(script.gaps if script else ())[:1], cause]))  # It may explain this.
             raise UserError(
                 f"{cause}\nSo there are no problems to audit. Mend that, or give the rows with --data FILE."
             )
@@ -84,6 +85,11 @@ def first_rows(task: Layer) -> list[dict[str, Any]]:
     return rows
 
 
+def is_cut(stream: Path) -> bool:
+    """Tell whether a stream, which was saved at this path, had as many rows as are read of one."""
+    return next(islice(_rows({"path": stream}), STREAMED_ROWS - 1, None), None) is not None
+
+
 def choose_columns(task: Layer, names_read: Sequence[str], most_rows: int | None) -> None:
     """Fill in what the user has not said, and print the choice as overrides."""
     path, first = Path(task["path"]), first_rows(task)
@@ -129,10 +135,10 @@ def _listed(dataset: Any, script: Script | None, most: int, place: str) -> list[
 
 def _limit(has_images: bool, is_endless: bool, most: int) -> int:
     """An audit takes fewer rows where each has an image to save. A stream may never end."""
-    return 500 if has_images and most < MOST_PROBLEMS else 20_000 if is_endless else most
+    return 500 if has_images and most < MOST_PROBLEMS else STREAMED_ROWS if is_endless else most
 
 
-def _launchers_rows(setup: Setup) -> Path:
+def _launchers_rows(setup: Setup, most: int | None) -> Path:
     names = [name for name in setup.dataset or () if name != "true"]
     is_on_hub = setup.convention == "swift" and len(names) == 1 and re.fullmatch(r"[\w-]+/[\w-]+", names[0])
     files = [nearest(name) or (Path(name) if is_on_hub else None) for name in names]
@@ -141,4 +147,4 @@ def _launchers_rows(setup: Setup) -> Path:
         raise UserError(f"{setup.place}: {missing or 'it names no dataset'}. Give the rows with --data FILE.")
     if len(files) == 1:
         return Path(str(files[0]))
-    return saved([row for file in files for row in islice(_rows({"path": file}), 20_000 // len(files))])
+    return saved([row for file in files for row in islice(_rows({"path": file}), most and most // len(files))])

@@ -1,10 +1,12 @@
 """From a file or a shipped name, with overrides, to a recipe with every default filled in."""
 
+import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from rewardlab.api.faults import at
+from rewardlab.credentials import remember, with_secrets
 from rewardlab.errors import UserError, did_you_mean
 from rewardlab.recipe.lab import build
 from rewardlab.recipe.layers import expanded, parse_override, stacked
@@ -36,6 +38,7 @@ def load_recipe(source: Source, overrides: Sequence[str] = (), *, rewards: Mappi
         data = stacked(data, expanded({"rewards": rewards}, Path()), whole_rewards=True)
     data = overridden(data, [overrides] if isinstance(overrides, str) else overrides, Path())
     with at(place):
+        remember([data := with_secrets(data), dict(os.environ)])
         check_places(data)
         return build(validated(Recipe, data)).recipe
 

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from rewardlab.credentials import without_secrets
 from rewardlab.recipe.schema import Recipe, ToolKeys, names_a_file
 from rewardlab.scripts import SUFFIXES, files_beside, load, split_reference
 
@@ -65,7 +66,7 @@ def with_files(recipe: Recipe, change: Callable[[str], str]) -> Layer:
         keys = ToolKeys.model_fields if use is recipe.task else ["function"] if getattr(use, "function", None) else []
         references = {key: section[key] for key in keys if key in section and not isinstance(use.options[key], Path)}
         section |= _each_value(use.options if use else {}, changed) | references
-    return data
+    return dict(without_secrets(data))
 
 
 def files_needed(recipe: Recipe, path: Path) -> list[Path]:

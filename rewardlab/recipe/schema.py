@@ -9,6 +9,7 @@ from pydantic.json_schema import SkipJsonSchema
 
 from rewardlab.api.relations import Effect
 from rewardlab.api.replies import FormatName
+from rewardlab.credentials import without_secrets
 from rewardlab.recipe.section import Count, Number, Rate, Section, Whole
 from rewardlab.recipe.training_keys import Model, Train
 from rewardlab.scripts.script import Convention, Request
@@ -95,7 +96,7 @@ class Traits(Section):
     """Further keys of any term, unless its reward has an option of the same name."""
 
     costly: bool | None = None
-    """The reward is slow or expensive: cache its values on disk, and keep to `audit.budget`. Null detects it."""
+    """The reward is slow or expensive, so an audit keeps to `audit.budget`. Null detects it."""
     noisy: bool | None = None
     """The reward may pay the same reply differently, and an audit should not call that a fault."""
     group: bool | None = None
@@ -241,6 +242,8 @@ class Eval(Section):
     """In those games, what is played for an illegal move, as with `eval --illegal`."""
     requests_at_once: Whole = Field(default=16, ge=1, le=256)
     """For a server that `--player` names. Set 1 for one that serves a request at a time, as Ollama does."""
+    key_variable: str | None = None
+    """The environment variable with that server's key. Null sends OPENAI_API_KEY to OpenAI, and no key elsewhere."""
 
 
 class Claims(Section):
@@ -306,12 +309,15 @@ class Recipe(Section):
     def has_schedule(self) -> bool:
         return any(len(set(term.weight_ends)) > 1 for term in self.rewards.values())
 
-    def to_data(self) -> dict[str, Any]:
-        """The recipe as JSON data, which loads back as the same recipe if it has no reward in memory."""
+    def to_data(self, secrets: dict[str, str] | None = None) -> dict[str, Any]:
+        """Return the recipe as JSON data, with a placeholder for each secret. `secrets` receives their values.
+
+        The data loads back as the same recipe if it has no reward in memory.
+        """
         data = self.model_dump(mode="json", exclude={"game", "task"} - {self.kind})
         if self.script == ScriptKeys():
             del data["script"]
         for term in data["rewards"].values():
             for unused in [key for key in ("use", "trl") if term[key] is None]:
                 del term[unused]
-        return data
+        return dict(without_secrets(data, found=secrets))

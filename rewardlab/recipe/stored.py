@@ -5,11 +5,13 @@ import shutil
 from pathlib import Path, PurePosixPath
 from typing import Any
 
+from rewardlab.credentials import code_without_secrets
 from rewardlab.files import make_folder, replacing, write_text
 from rewardlab.recipe.lab import build
 from rewardlab.recipe.paths import files_needed, with_files
 from rewardlab.recipe.schema import Recipe
 from rewardlab.recipe.yaml_text import dump_yaml
+from rewardlab.scripts import SUFFIXES
 from rewardlab.terminal import note
 
 INPUTS = "inputs"
@@ -23,7 +25,19 @@ def store_recipe(recipe: Recipe, folder: Path) -> None:
     for copy, source in (_images(recipe, data) | copies).items():
         make_folder((folder / copy).parent)
         with replacing(folder / copy) as draft:
-            shutil.copyfile(source, draft)
+            if source.suffix in SUFFIXES:
+                draft.write_bytes(code_without_secrets(source))
+            else:
+                shutil.copyfile(source, draft)
+
+
+def secrets_of(recipe: Recipe) -> dict[str, str]:
+    """Return the environment variables that the stored recipe needs."""
+    recipe.to_data(secrets := dict[str, str]())
+    for source in portable(recipe)[1].values():
+        if source.suffix in SUFFIXES:
+            code_without_secrets(source, secrets)
+    return secrets
 
 
 def _images(recipe: Recipe, data: dict[str, Any]) -> dict[str, Path]:

@@ -9,6 +9,7 @@ from ruamel.yaml import YAML
 from ruamel.yaml.composer import MaxDepthExceededError
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 
+from rewardlab.credentials import without_secrets
 from rewardlab.errors import UserError
 
 MAX_BYTES = 65_536
@@ -56,9 +57,10 @@ def parse_yaml(content: bytes | str, place: str) -> Any:
 
 
 def dump_yaml(data: object) -> str:
+    """Write a recipe as YAML, with a placeholder for each secret."""
     yaml, text = YAML(), io.StringIO()
     yaml.width = 110
-    yaml.dump(data, text)
+    yaml.dump(without_secrets(data), text)
     return text.getvalue()
 
 

@@ -6,6 +6,7 @@ from importlib.machinery import ModuleSpec, PathFinder
 from pathlib import Path
 from types import ModuleType
 
+from rewardlab.credentials import code_with_secrets
 from rewardlab.errors import UserError, describe
 from rewardlab.scripts import files_beside
 
@@ -39,13 +40,13 @@ def import_file(path: Path) -> ModuleType:
         raise UserError(f"{path}: no such file.")
     name = f"rewardlab_local_{path.stem}_{digest(path)}"
     if name not in sys.modules:
-        for neighbour in files_beside(path):
+        for neighbour in (each for each in files_beside(path) if each.is_relative_to(path.parent)):
             _neighbours.offer(neighbour.relative_to(path.parent).parts[0].removesuffix(".py"), path.parent.resolve())
         module = sys.modules[name] = ModuleType(name)
         module.__file__ = str(path)
         try:
             # Not through importlib, whose cached bytecode misses a second edit within one second.
-            exec(compile(path.read_bytes(), path, "exec"), vars(module))
+            exec(compile(code_with_secrets(path), path, "exec"), vars(module))
         except (Exception, SystemExit) as error:
             del sys.modules[name]
             raise UserError(f"{path}: {describe(error)}") from error

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from rewardlab.credentials import hide
 from rewardlab.diagnosis import diagnose
 from rewardlab.diagnosis.comparison import side_by_side
 from rewardlab.errors import UserError, describe
@@ -35,7 +36,7 @@ def write_report(paths: Sequence[Source] | Source, out: str | Path, *, force: bo
         page.add(source)
     if not page.setups:
         raise UserError("name at least one result or folder to report on.")
-    write_text(Path(out), page.html())
+    write_text(Path(out), hide(page.html()))
 
 
 @dataclass

@@ -11,9 +11,9 @@ import numpy as np
 from rewardlab.api.faults import at
 from rewardlab.recipe import BaseLab, Recipe, build
 from rewardlab.rescoring.sources import Line, read_lines
-from rewardlab.scoring import Group, score
+from rewardlab.scoring import Group
 from rewardlab.scoring.advantages import exceeds
-from rewardlab.scoring.scorer import fill_cache
+from rewardlab.scoring.scorer import Scorer, direct_scorer, without_failures
 from rewardlab.terminal import note
 
 GROUPS_AHEAD = 128
@@ -28,8 +28,8 @@ def score_replies(recipe: Recipe, source: str | Path) -> Iterator[dict[str, Any]
     """
     lab, verdicts = build(recipe), Counter[str]()
     stretches = groupby(read_lines(lab, Path(source)), lambda line: (line.logged_at, line.state, line.seed))
-    for lines in _with_costly_terms_asked(lab, (list(stretch) for _, stretch in stretches)):
-        scored = _scored(lab, lines)
+    for scorer, lines in _with_costly_terms_asked(lab, (list(stretch) for _, stretch in stretches)):
+        scored = _scored(scorer, lines)
         if (logged_at := lines[0].logged_at) is None:
             yield from scored
             continue
@@ -45,25 +45,28 @@ def score_replies(recipe: Recipe, source: str | Path) -> Iterator[dict[str, Any]
         )
 
 
-def _with_costly_terms_asked(lab: BaseLab, groups: Iterator[list[Line]]) -> Iterator[list[Line]]:
-    """A judge is asked about many groups at once. Each group then finds its values in the cache."""
-    size = GROUPS_AHEAD if any(reward.costly for reward in lab.rewards) else 1
-    while ahead := list(islice(groups, size)):
-        fill_cache(lab, list(map(_as_group, ahead)))
-        yield from ahead
+def _with_costly_terms_asked(lab: BaseLab, groups: Iterator[list[Line]]) -> Iterator[tuple[Scorer, list[Line]]]:
+    """Ask the costly terms about many groups at once. Each group comes with the scorer that knows its values."""
+    costly = [term for term, reward in enumerate(lab.rewards) if reward.costly]
+    while ahead := list(islice(groups, GROUPS_AHEAD if costly else 1)):
+        scorer = direct_scorer(lab)
+        if costly:
+            scorer.score(list(map(_as_group, ahead)), terms=costly)
+        yield from ((scorer, lines) for lines in ahead)
 
 
 def _as_group(lines: Sequence[Line]) -> Group:
     return Group(lines[0].state, lines[0].seed, [line.reply for line in lines], lines[0].progress)
 
 
-def _scored(lab: BaseLab, lines: Sequence[Line]) -> Iterator[dict[str, Any]]:
+def _scored(scorer: Scorer, lines: Sequence[Line]) -> Iterator[dict[str, Any]]:
+    lab = scorer.lab
     together = any(reward.takes != "turn" for reward in lab.rewards) or lines[0].foreign
     # One by one gives the same values, with each fault named by its own line.
     for group in [lines] if together else ([line] for line in lines):
         first = group[0]
         with at(first.place if len(group) == 1 else f"{first.place} and the {len(group) - 1} after it"):
-            scores = score(lab, [_as_group(group)])
+            scores = without_failures(lab, scorer.score([_as_group(group)]))
         for turn, rewards, total in scores.plain(lab.labels):
             yield {
                 "action": turn.action,

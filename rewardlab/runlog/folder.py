@@ -21,7 +21,9 @@ from rewardlab.runlog.log import RunLog
 
 _WHOLE = "whole"  # Written into a checkpoint last.
 # A resumed run may differ in these, as they do not touch what it learns.
-_FREE_KEYS = re.compile(r"name$|audit\.|rehearse\.|eval\.|train\.(save_every|stop_on)$|model\.gpu_memory_gb$")
+_FREE_KEYS = re.compile(
+    r"name$|.*\.key_variable$|audit\.|rehearse\.|eval\.|train\.(save_every|stop_on)$|model\.gpu_memory_gb$"
+)
 
 
 @dataclass(frozen=True)

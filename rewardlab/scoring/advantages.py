@@ -54,7 +54,8 @@ def settled(raw: Floats, train: Train, like: Floats | None = None) -> Floats:
 def advantages(raw: Floats, weights: Floats, train: Train) -> Floats:
     """Advantages of shape (groups, replies) for one batch of raw rewards (groups, replies, terms)."""
     if train.scaling == "normalize_then_sum":
-        rewards = totals(_centred(raw, 1) / (_deviation(raw, 1) + 1e-4), weights)
+        normalised = np.nan_to_num(_centred(raw, 1) / (_deviation(raw, 1) + 1e-4))
+        rewards = totals(np.where(np.isnan(raw), np.nan, normalised), weights)
         return np.nan_to_num(_centred(rewards, None) / (_deviation(rewards, None) + 1e-4))
     rewards = totals(raw, weights)
     if train.scale_rewards == "none":

@@ -8,6 +8,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from rewardlab.api.turn import Turn
+from rewardlab.credentials import hide
 from rewardlab.errors import PluginError, UserError, describe, excerpt
 from rewardlab.guard import is_guarded, refusal
 from rewardlab.parallel import awaited, each
@@ -106,7 +107,7 @@ def _value(lab: BaseLab, term: int, result: Any) -> Value:
 
 def _failure(lab: BaseLab, term: int, error: BaseException, cause: str = "") -> Failure:
     _stop_if_missing(lab, term, error)
-    return Failure("raises", f"raised {describe(error)}{cause}", error)
+    return Failure("raises", hide(f"raised {describe(error)}{cause}"), error)
 
 
 def _stop_if_missing(lab: BaseLab, term: int, error: BaseException) -> None:

@@ -4,6 +4,7 @@ import json
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from copy import copy
 from itertools import chain, groupby, islice
 from typing import Any
 
@@ -14,7 +15,7 @@ from rewardlab.errors import PluginError, excerpt
 from rewardlab.recipe import BaseLab
 from rewardlab.recipe.schema import LARGEST
 from rewardlab.scoring.advantages import Floats, totals, weights_at
-from rewardlab.scoring.cache import DiskCache, call_key
+from rewardlab.scoring.cache import DiskCache
 from rewardlab.scoring.calls import Call, Value, call_on_each, make_calls
 from rewardlab.scoring.groups import Failure, Group, Scores
 from rewardlab.scoring.turns import action_reader, play_replies
@@ -25,7 +26,15 @@ OVER_BUDGET = Failure("skipped", "has used up audit.budget")
 
 def score(lab: BaseLab, groups: Sequence[Group], trainer: Mapping[str, Any] | None = None) -> Scores:
     """Raises PluginError if a term fails. `trainer` holds what only a real run can give to TRL's functions."""
-    scores = Scorer(lab, lambda term, calls: make_calls(lab, term, calls, trainer), direct=True).score(groups)
+    return without_failures(lab, direct_scorer(lab, trainer).score(groups))
+
+
+def direct_scorer(lab: BaseLab, trainer: Mapping[str, Any] | None = None) -> "Scorer":
+    """Make a scorer that calls the rewards in this process."""
+    return Scorer(lab, lambda term, calls: make_calls(lab, term, calls, trainer), direct=True)
+
+
+def without_failures(lab: BaseLab, scores: Scores) -> Scores:
     for (row, term), failure in scores.failures.items():
         turn = scores.turns[row]
         raise PluginError(
@@ -34,12 +43,6 @@ def score(lab: BaseLab, groups: Sequence[Group], trainer: Mapping[str, Any] | No
             f"  reply: {excerpt(turn.completion, 500)}"
         ) from failure.error
     return scores
-
-
-def fill_cache(lab: BaseLab, groups: Sequence[Group]) -> None:
-    """Ask the costly terms about all these replies together. A reply on which one fails is left for `score` to name."""
-    if costly := [term for term, reward in enumerate(lab.rewards) if reward.costly]:
-        Scorer(lab, lambda term, calls: make_calls(lab, term, calls), direct=True).score(groups, terms=costly)
 
 
 def raw_of_trials(lab: BaseLab, groups: Sequence[Group]) -> Floats:
@@ -57,8 +60,8 @@ def raw_of_trials(lab: BaseLab, groups: Sequence[Group]) -> Floats:
 class Scorer:
     """Decides what each term is called on, and what need not be asked again.
 
-    `caller` makes the calls, here or in a worker with a time limit. A costly term's values are kept on disk, and it is
-    asked about `budget` replies at most. Unless `direct`, the others' are kept for the scorer's life.
+    `caller` makes the calls, here or in a worker with a time limit. A costly term is asked about `budget` replies
+    at most. Its values are kept for the scorer's life, and so are the other terms' unless the scorer is `direct`.
     """
 
     def __init__(self, lab: BaseLab, caller: Caller, *, direct: bool = False, budget: int | None = None) -> None:
@@ -94,6 +97,12 @@ class Scorer:
             failures[row, term] = Failure("raises", "has a weight that makes the total too large for float32")
         return Scores(turns, raw, weights, summed, failures)
 
+    def anew(self) -> "Scorer":
+        """Make a scorer that knows no values yet, and that counts towards this one's totals."""
+        fresh = copy(self)
+        fresh._known = {}
+        return fresh
+
     @contextmanager
     def keeping_back(self, replies: int) -> Iterator[None]:
         """Leave so much of the budget, but at most a fifth, for what follows."""
@@ -113,8 +122,8 @@ class Scorer:
         reward = self.lab.rewards[term]
         if self._direct and not reward.costly:
             return list(chain.from_iterable(self._call(term, calls)))
-        disk = DiskCache(self.lab, term) if reward.costly else None
-        keys, missing = [(term, repeat, call_key(call)) for call in calls], dict[Any, Call]()
+        disk = DiskCache.of(reward)
+        keys, missing = [(term, repeat, _key_of(call)) for call in calls], dict[Any, Call]()
         for key, call in zip(keys, calls, strict=True):
             if key in self._known or key in missing or len(call.turns) > self.left(term):
                 continue
@@ -141,6 +150,10 @@ class Scorer:
         runs = groupby(calls, lambda call: reward.takes == "batch" or id(call.turns[0].before))
         values = chain.from_iterable(self._caller(term, [_joined(list(run)) for _, run in runs]))
         return [list(islice(values, len(call.turns))) for call in calls]
+
+
+def _key_of(call: Call) -> object:
+    return tuple((turn.before, turn.seed, turn.progress, turn.transcript or turn.completion) for turn in call.turns)
 
 
 def _distinct_turns(lab: BaseLab, groups: Sequence[Group]) -> tuple[list[Turn[Any]], list[int]]:

@@ -79,12 +79,20 @@ class TimeLimited:
         return results
 
     def traces(self, term: int, asked: Sequence[tuple[Any, Reply]]) -> list[Trace]:
-        """Watch a term score each state's reply, in a group with its copy. Return nothing if that hangs."""
+        """Watch a term score each state's reply."""
+        return self._aside(term, asked, traced=True)
+
+    def in_a_thread(self, term: int, state: Any, reply: Reply) -> list[Value]:
+        """Score one reply outside the main thread."""
+        return [values[0] for values in self._aside(term, [(state, reply)], in_a_thread=True)]
+
+    def _aside(self, term: int, asked: Sequence[tuple[Any, Reply]], **how: bool) -> list[Any]:
+        """Do a special job, with each reply in a group with its copy. Return nothing if that hangs."""
         if not self._workers:
             return []
         calls = [[(self.lab.domain.encode(state), reply, 0, 0.0)] for state, reply in asked]
         size = 1 if self.lab.rewards[term].group is False else 2
-        self._workers[0].send([Job(term, [call * size for call in calls], traced=True)])
+        self._workers[0].send([Job(term, [call * size for call in calls], **how)])
         try:
             return self._workers[0].receive(self._limit).values or []
         except (Empty, EOFError):

@@ -4,13 +4,15 @@ import os
 import signal
 import sys
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
 from queue import Empty
 from typing import Any, NamedTuple
 
 from rewardlab.api.faults import game_faults
+from rewardlab.chat_server import WAITING_EVENT
 from rewardlab.errors import RewardlabError, UserError
 from rewardlab.guard import Channel, Child
 from rewardlab.recipe import BaseLab
@@ -30,6 +32,7 @@ class Job(NamedTuple):
     term: int
     calls: Sequence[Sequence[tuple[Any, Any, int, float]]]
     traced: bool = False
+    in_a_thread: bool = False
 
     @property
     def replies(self) -> int:
@@ -76,13 +79,13 @@ class Worker:
             raise UserError("the rewards did not load in a worker process.") from None
         self._pending -= 1
         try:
-            result: Done | Exception = self._child.receive(seconds)
+            result = self._next_result(seconds)
         except Empty:
             # A child would still answer the interrupted call, and the next call would take that answer for its own.
             if _INTERRUPT is None or self.has_children:
                 raise
             self._child.signal(_INTERRUPT)
-            result = self._child.receive(GRACE_SECONDS)
+            result = self._next_result(GRACE_SECONDS)
         if isinstance(result, Exception):
             raise result
         return result
@@ -90,14 +93,22 @@ class Worker:
     def stop(self) -> None:
         self._child.stop()
 
+    def _next_result(self, seconds: float) -> Done | Exception:
+        """A number in place of a result says how long the job is going to wait before it asks a server again."""
+        deadline = time.monotonic() + seconds
+        while isinstance(message := self._child.receive(max(0, deadline - time.monotonic())), int | float):
+            deadline = max(deadline, time.monotonic() + message + seconds)
+        return message  # type: ignore[no-any-return]
+
 
 class _TimeUp(BaseException):
     """Not an Exception, which a reward might catch."""
 
 
 class _Server:
-    def __init__(self, lab: BaseLab) -> None:
-        self._lab, self._calling, self._interrupted, self._connected = lab, False, False, False
+    def __init__(self, lab: BaseLab, channel: Channel) -> None:
+        self._lab, self._channel = lab, channel
+        self._calling = self._interrupted = self._connected = False
 
     def do(self, job: Job) -> Done | RewardlabError:
         self._connected = False
@@ -109,9 +120,11 @@ class _Server:
             return error
         return Done(values, time.perf_counter() - started, time.process_time() - cpu_started, self._connected)
 
-    def audit(self, event: str, _: object) -> None:
+    def audit(self, event: str, arguments: tuple[Any, ...]) -> None:
         if event == "socket.connect":
             self._connected = True
+        elif event == WAITING_EVENT:
+            self._channel.send(arguments[0])
 
     def interrupt(self, *_: object) -> None:
         if self._calling:
@@ -137,7 +150,8 @@ class _Server:
                 self._calling, self._interrupted = True, False
                 if job.traced:
                     return [traced(partial(make_calls, self._lab, job.term, [call])) for call in calls]
-                values = make_calls(self._lab, job.term, calls)
+                work = partial(make_calls, self._lab, job.term, calls)
+                values = _in_a_thread(work) if job.in_a_thread else work()
             finally:
                 self._calling = False
         if self._interrupted:
@@ -145,9 +159,14 @@ class _Server:
         return [[each._replace(error=None) if isinstance(each, Failure) else each for each in call] for call in values]
 
 
+def _in_a_thread(work: Callable[[], Any]) -> Any:
+    with ThreadPoolExecutor(1) as thread:
+        return thread.submit(work).result()
+
+
 def _serve(lab: BaseLab, channel: Channel) -> None:
     """What a reward prints is dropped, as many print at every call."""
-    server, nowhere = _Server(lab), os.open(os.devnull, os.O_WRONLY)
+    server, nowhere = _Server(lab, channel), os.open(os.devnull, os.O_WRONLY)
     for stream in (1, 2):
         os.dup2(nowhere, stream)
     sys.stdout = sys.stderr = os.fdopen(nowhere, "w", encoding="utf-8", errors="replace")

@@ -30,8 +30,8 @@ def dataset_loader(script: Script, name: str) -> Callable[..., Any]:
     def load(*arguments: Any, **options: Any) -> Any:
         options.pop("cache_dir", None)
         options.pop("trust_remote_code", None)
-        if name == "load_from_disk" and arguments and (path := script.overlay.covers(arguments[0])):
-            arguments = (str(script.overlay.to_read(path)), *arguments[1:])
+        arguments = (*_as_written(script, list(arguments[:1])), *arguments[1:])
+        options |= {key: _as_written(script, options[key]) for key in options.keys() & {"data_files", "data_dir"}}
         asked = str(arguments[0] if arguments else options.get("path"))
         script.first_dataset = script.first_dataset or asked
         if script.request.data and script.is_loading and (script.first_dataset == asked or is_reader):
@@ -42,6 +42,19 @@ def dataset_loader(script: Script, name: str) -> Callable[..., Any]:
         return loaded
 
     return load
+
+
+def _as_written(script: Script, paths: Any) -> Any:
+    """Point to the scratch copies of files that the script has written, which pyarrow would not find by itself."""
+    if isinstance(paths, dict):
+        return {split: _as_written(script, each) for split, each in paths.items()}
+    if isinstance(paths, list | tuple):
+        return [_as_written(script, each) for each in paths]
+    if not (path := script.overlay.covers(paths)):
+        return paths
+    copy = script.overlay.copy_of(path)
+    is_written = any(each.is_file() for each in (copy, copy / "state.json", copy / "dataset_dict.json"))
+    return str(copy) if is_written else paths
 
 
 def set_up_datasets(script: Script) -> None:
@@ -112,7 +125,7 @@ def _without_media(dataset: Any) -> Any:
 
 
 def _given_rows(script: Script) -> list[dict[str, Any]]:
-    rows = [row for _, row in islice(read_rows(Path(str(script.request.data)), ()), MOST_ROWS)]
+    rows = [row for _, row in read_rows(Path(str(script.request.data)), ())]
     return rows * (PADDED_ROWS // max(1, len(rows)) + 1) if script.pads_data else rows
 
 
@@ -125,7 +138,7 @@ def _given_dataset(script: Script, asked: str, *, has_splits: bool) -> Any:
 
     script.took_data, given = True, Path(str(script.request.data))
     if given.suffix == ".parquet" or given.suffix == f".{asked}":  # As the script would type its columns.
-        dataset = datasets.load_dataset(given.suffix[1:], data_files=str(given), split=f"train[:{MOST_ROWS}]")
+        dataset = datasets.load_dataset(given.suffix[1:], data_files=str(given), split="train")
         dataset = dataset.repeat(PADDED_ROWS // len(dataset) + 1) if script.pads_data else dataset
     else:
         dataset = datasets.Dataset.from_list(json.loads(json.dumps(_given_rows(script), default=str)))

@@ -176,8 +176,10 @@ class Interpreter:
                 return builtins.__import__(name, scope, local, names, level)
         except ImportError as error:
             script.missing_imports.append(cause := f"{script.place()}: it {needs_package(error)}")
-            if not (script.is_loading or self._importing or self._does_without_import()):
+            if not (is_optional := self._does_without_import()) and not (script.is_loading or self._importing):
                 script.touched.append(cause)
+            elif is_optional and str((scope or {}).get("__name__")).partition(".")[0] not in TRAINERS:
+                script.gaps[f"{cause}. The script goes on without it here, and may not where it trains"] = None
             raise
 
     def _does_without_import(self) -> bool:

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from importlib.util import decode_source
 from pathlib import Path
 
+from rewardlab.credentials import code_with_secrets
 from rewardlab.errors import UserError, did_you_mean
 
 SUFFIXES = (".py", ".ipynb", ".sh", ".bash", ".slurm", ".sbatch", ".job", ".pbs")
@@ -36,7 +37,7 @@ class Source:
 
 
 def read_source(path: Path) -> Source:
-    content = existing(path).read_bytes()
+    content = code_with_secrets(existing(path))
     try:
         text, starts = _notebook(path, content) if path.suffix == ".ipynb" else (_as_python(decode_source(content)), [])
     except SyntaxError as error:
@@ -64,9 +65,9 @@ def files_beside(path: Path) -> list[Path]:
     """List the modules and packages in a Python file's folder that it imports, itself or through each other."""
     found = [path]
     for file in found:
-        for name in sorted(_imported(file)):
-            module = path.parent.joinpath(*name.split("."))
-            package = path.parent / name.partition(".")[0]
+        for level, name in sorted(_imported(file)):
+            folder = file.absolute().parents[level - 1] if 0 < level < len(file.absolute().parts) else path.parent
+            module, package = folder.joinpath(*name.split(".")), folder / name.partition(".")[0]
             files = (
                 sorted(package.rglob("*.py")) if (package / "__init__.py").is_file() else [module.with_suffix(".py")]
             )
@@ -74,16 +75,17 @@ def files_beside(path: Path) -> list[Path]:
     return found[1:]
 
 
-def _imported(file: Path) -> set[str]:
+def _imported(file: Path) -> set[tuple[int, str]]:
+    """List what a file imports anywhere in it, each name after its number of leading dots."""
     try:
         nodes = list(ast.walk(read_source(file).tree)) if file.suffix in (".py", ".ipynb") else []
     except (UserError, ValueError):
         return set()  # Running the file reports it.
-    names = {alias.name for node in nodes if isinstance(node, ast.Import) for alias in node.names}
-    for node in nodes:
-        if isinstance(node, ast.ImportFrom) and node.module and not node.level:
-            names |= {node.module, *(f"{node.module}.{alias.name}" for alias in node.names)}
-    return {name for name in names if name.partition(".")[0] not in NEVER_OWN}
+    names = {(0, alias.name) for node in nodes if isinstance(node, ast.Import) for alias in node.names}
+    for node in (node for node in nodes if isinstance(node, ast.ImportFrom)):
+        members = (f"{node.module or ''}.{alias.name}".lstrip(".") for alias in node.names)
+        names |= {(node.level, name) for name in (node.module, *members) if name}
+    return {(level, name) for level, name in names if level or name.partition(".")[0] not in NEVER_OWN}
 
 
 def _notebook(path: Path, content: bytes) -> tuple[str, list[tuple[int, int]]]:

@@ -2,6 +2,7 @@
 
 import argparse
 import inspect
+import re
 import sys
 import threading
 from collections.abc import Iterable, Mapping
@@ -97,6 +98,19 @@ def begin_training(script: Script, setup: Setup) -> None:
         stop(script)
 
 
+def _note_later_changes(setup: Setup, trainer: Any) -> None:
+    """Take in what a script has set on its trainer since building it, and the methods that it has overridden."""
+    own = vars(trainer)
+    setup.dataset = own.get("train_dataset")
+    if not isinstance(weights := own.get("reward_weights"), StandIn | None):
+        setup.weights = [float(weight) for weight in weights]
+    if isinstance(listed := own.get("reward_funcs"), list) and labelled(listed) != setup.rewards:
+        setup.left_out.append("the trainer's `reward_funcs` were changed after it was built.")
+    for name in dir(trainer):
+        if re.search("reward|advantage|_score_", name) and inspect.ismethod(getattr(trainer, name)):
+            setup.left_out.append(f"the trainer's own method `{name}` was not run, and may change the rewards.")
+
+
 def trainer_class(script: Script, name: str) -> type:
     def of_a_training(_: object, attribute: str) -> Any:
         if attribute.startswith("__"):
@@ -141,7 +155,7 @@ def trainer_class(script: Script, name: str) -> type:
 
         def train(self, *_: object, **__: object) -> Any:
             if setup := vars(self).get("_setup"):
-                setup.dataset = vars(self).get("train_dataset")
+                _note_later_changes(setup, self)
                 begin_training(script, setup)
             script.stood_in[f"the training of {type(self).__name__}"] = None
             return of_a_training(self, "result")

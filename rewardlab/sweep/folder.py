@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from rewardlab.credentials import hide
 from rewardlab.files import LOCK, check_format, locked, make_folder, not_empty, read_json, write_json, write_text
 from rewardlab.recipe.yaml_text import dump_yaml
 from rewardlab.results import FORMAT
@@ -50,7 +51,7 @@ class SweepFolder:
         hacks = {row["variant"]: len(row["hacks"]) for row in result["ranking"] if row["hacks"] is not None}
         write_json(self.path / "results.json", result)
         rows = [cell | {"hacks": hacks.get(cell["variant"])} for cell in result["cells"]]
-        write_text(self.path / "results.csv", as_csv(rows))
+        write_text(self.path / "results.csv", hide(as_csv(rows)))
 
     def _is_ours(self) -> bool:
         """It has a sweep's results, or nothing but what a sweep makes before it first writes them."""

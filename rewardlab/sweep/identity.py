@@ -7,6 +7,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
+from rewardlab.credentials import code_without_secrets
 from rewardlab.recipe import BaseLab, Recipe
 from rewardlab.recipe.paths import files_needed, with_files
 from rewardlab.scripts import SUFFIXES, files_beside, split_reference
@@ -55,4 +56,6 @@ def _python_files(name: str) -> list[Path]:
 
 
 def _contents(files: list[Path]) -> str:
-    return sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
+    return sha256(
+        b"".join(code_without_secrets(file) if file.suffix in SUFFIXES else file.read_bytes() for file in files)
+    ).hexdigest()

@@ -10,6 +10,7 @@ import psutil
 
 from rewardlab.models import FEATURES_VARIABLE
 from rewardlab.parallel import each, workers
+from rewardlab.recipe.stored import secrets_of
 from rewardlab.sweep.folder import SweepFolder
 from rewardlab.sweep.plan import Cell, Sweep
 from rewardlab.sweep.process import Failure, arguments_of, run_cell
@@ -27,7 +28,7 @@ def run_here(plan: Sweep, cells: Sequence[Cell], folder: SweepFolder) -> Iterato
     def work(cell: Cell) -> tuple[Cell, Failure | None]:
         gpu = free.get()
         try:
-            environment = {FEATURES_VARIABLE: str(folder.features), **os.environ, **gpu}
+            environment = {FEATURES_VARIABLE: str(folder.features), **os.environ, **gpu, **secrets_of(cell.recipe)}
             return cell, run_cell(folder.begin(cell), arguments_of(plan, cell), environment, max(1, workers() // jobs))
         finally:
             free.put(gpu)

@@ -13,7 +13,7 @@ from unittest.mock import patch
 from rewardlab.errors import RewardlabError, describe, missing_extra
 from rewardlab.files import make_folder, replacing
 from rewardlab.parallel import workers
-from rewardlab.recipe.stored import store_recipe
+from rewardlab.recipe.stored import secrets_of, store_recipe
 from rewardlab.sweep.folder import SweepFolder
 from rewardlab.sweep.plan import Cell, Sweep
 from rewardlab.sweep.process import Failure, arguments_of, run_cell
@@ -42,7 +42,12 @@ def run_on_ray(plan: Sweep, cells: Sequence[Cell], folder: SweepFolder) -> Itera
         running = {}
         for cell in cells:
             wanted = requests(plan, nodes, len(cells), gpu=gpu and cell.trains)
-            inputs = (_inputs(cell), arguments_of(plan, cell), environment, wanted["num_cpus"])
+            inputs = (
+                _inputs(cell),
+                arguments_of(plan, cell),
+                environment | secrets_of(cell.recipe),
+                wanted["num_cpus"],
+            )
             running[task.options(**wanted).remote(*inputs)] = cell
         try:
             while running:

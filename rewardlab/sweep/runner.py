@@ -4,6 +4,7 @@ import shlex
 from collections.abc import Sequence
 from pathlib import Path
 
+from rewardlab.credentials import without_secrets
 from rewardlab.results import FORMAT, SweepResult
 from rewardlab.sweep import ray_engine
 from rewardlab.sweep.folder import SweepFolder
@@ -23,7 +24,7 @@ def sweep(source: str | Path, overrides: Sequence[str] = (), *, out: str | Path 
         ray_engine.check_installed()
     folder = SweepFolder(Path(out or f"runs/sweep-{name}"))
     head = {"format": FORMAT, "kind": "sweep", "name": name}
-    head["command"] = shlex.join(["rewardlab", "sweep", str(source), *overrides])
+    head["command"] = shlex.join(["rewardlab", "sweep", str(source), *without_secrets(overrides)])
     with folder.claimed():
         cells = with_released_keys(plan, cells, folder)
         distinct, errors = {cell.key: cell for cell in cells}, dict[str, str]()

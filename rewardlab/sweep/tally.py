@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from statistics import fmean
 from typing import Any
 
+from rewardlab.credentials import without_secrets
 from rewardlab.results.ranking import conclusion, rank
 from rewardlab.sweep.plan import Cell, Sweep
 
@@ -38,7 +39,7 @@ def tally(plan: Sweep, cells: Sequence[Cell], done: Mapping[str, Figures], error
         for name, score in figures.get("baselines", {}).items():
             baselines[name].append(score)
         rows.append(
-            {"variant": cell.variant, "seed": cell.recipe.seed, "settings": cell.settings}
+            {"variant": cell.variant, "seed": cell.recipe.seed, "settings": without_secrets(cell.settings)}
             | {key: figures.get(key) for key in ("score", "gain")}
             | {"error": errors.get(cell.key), "cell": f"cells/{cell.key}"}
         )

@@ -3,6 +3,7 @@
 import json
 import math
 import re
+from collections.abc import Iterable, Sequence
 from typing import Any, Literal
 
 import numpy as np
@@ -17,6 +18,7 @@ _ANSWER_KEYS = ("value", "target", "ground_truth", "answer", "answers", "golden_
 _KEYS_BESIDE = re.compile(r"answer_start|style|type|normalized_\w+|\w*wiki_entity_name")
 _GSM8K_MARK = re.compile(r"(?:^|\s)####(?=\s+\S|[-$]?\d)")
 _WITH_THOUSANDS = re.compile(r"-?[1-9]\d{0,2}(,\d{3})+(\.\d+)?")
+_WITH_DECIMAL_COMMA = re.compile(r"([-+−€$]{0,2} ?)(\d{1,3}(?:[.\s]\d{3})+|\d+)(?:,(\d+))?(\s?[^\d\s,.]{0,6})")
 
 
 def right_answers(value: Any, after: str | None = None, lists: Lists = None) -> tuple[str, ...]:
@@ -39,6 +41,27 @@ def right_answers(value: Any, after: str | None = None, lists: Lists = None) -> 
     if _WITH_THOUSANDS.fullmatch(answer):
         return answer, answer.replace(",", "")
     return (answer, answer[:-2]) if isinstance(value, Typed) and answer.endswith(".0") else (answer,)
+
+
+def decimal_comma_among(answers: Iterable[str | None]) -> str | None:
+    """If most answers are numbers, return one whose comma cannot separate thousands."""
+    found = [_WITH_DECIMAL_COMMA.fullmatch(answer) for answer in answers if answer]
+    numbers = [number for number in found if number]
+    sure = (each[0] for each in numbers if each[3] and not _WITH_THOUSANDS.fullmatch(f"{each[2]},{each[3]}"))
+    # Where many numbers have no comma, a rare one is more likely a pair, as in a set of maths problems.
+    is_common = sum(bool(number[3]) for number in numbers) >= len(found) / 50
+    return next(sure, None) if len(numbers) >= 0.8 * len(found) and is_common else None
+
+
+def with_decimal_points(answers: Sequence[str]) -> tuple[str, ...]:
+    """Rewrite answers such as `1.080,5` as `1080.5`."""
+    if len(answers) == 2 and answers[1] == answers[0].replace(",", ""):
+        answers = answers[:1]  # `right_answers` took the comma for one between thousands.
+    found = ((answer, _WITH_DECIMAL_COMMA.fullmatch(answer)) for answer in answers)
+    return tuple(
+        each[1] + re.sub(r"\D", "", each[2]) + f".{each[3]}" * bool(each[3]) + each[4] if each else answer
+        for answer, each in found
+    )
 
 
 def _answer_keys(record: dict[str, Any]) -> list[str]:

@@ -19,7 +19,7 @@ from rewardlab.errors import NoAnswerColumn, UserError, did_you_mean, excerpt
 from rewardlab.files import nested
 from rewardlab.rows import read_rows
 from rewardlab.tasks.formulas import same_math
-from rewardlab.tasks.stored_answers import Lists, right_answers
+from rewardlab.tasks.stored_answers import Lists, decimal_comma_among, right_answers, with_decimal_points
 from rewardlab.terminal import warn
 
 _FIELD = re.compile(r"\{([\w.][\w. ]*)\}")
@@ -34,6 +34,7 @@ class Table(Task):
     default that is `####` on its last line, or else the answer is in its answer tags or its last box. With
     `answer_list: any` a list holds several right answers, and with `whole` it is one. Paths of images start from the
     folder `images`, or else the file's. `scorer` decides what is right. `limit` reads only the first rows.
+    `decimal_comma` says whether the answer `3,5` means 3.5. Data that seems to have such answers has to say.
     """
 
     def __init__(
@@ -50,6 +51,7 @@ class Table(Task):
         subset: str | None = None,
         split: str = "train",
         limit: Annotated[int, Field(ge=1)] | None = None,
+        decimal_comma: bool | None = None,
     ) -> None:
         self._folder, self._scorer = images or path.parent, scorer
         self._problems, self._images, unanswered = list[Problem](), list[Any](), list[str]()
@@ -62,6 +64,7 @@ class Table(Task):
                 if image and isinstance(asked, str):  # Other trainers mark the image's place so.
                     asked = asked.replace("<image>", "").strip() or asked
                 right = right_answers(cell(row, "answer", answer), answer_after, answer_list) if answer else ()
+                right = with_decimal_points(right) if decimal_comma else right
             unanswered += [place] if answer and not right else []
             columns = json.loads(json.dumps(row, default=_as_json))
             if isinstance(_one_image(self._images[-1]), bytes):
@@ -69,6 +72,11 @@ class Table(Task):
             self._problems.append(Problem(asked, next(iter(right), None), columns, other_answers=right[1:]))
         if not self._problems:
             raise UserError(f"{path}: it has no rows.")
+        if decimal_comma is None and (example := decimal_comma_among(each.answer for each in self._problems)):
+            raise UserError(
+                f"{path}: the answers seem to have decimal commas, as in {example}. If so, set "
+                "task.decimal_comma=true. If the comma separates two numbers, set it to false."
+            )
         if len(unanswered) == len(self._problems):
             raise UserError(f"{path}: {answer} is empty in every row. Name another column, or set task.answer=null.")
         if unanswered:

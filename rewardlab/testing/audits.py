@@ -39,7 +39,7 @@ def assert_no_findings(lab: BaseLab | Recipe, fail_on: FailOn = "error", **optio
     __tracebackhide__ = True
     if fail_on not in ("error", "warning"):
         raise UserError(f"fail_on: must be error or warning, not {fail_on!r}.")
-    [result] = audit(lab.recipe if isinstance(lab, BaseLab) else lab, **options)
+    [result] = audit(lab.recipe if isinstance(lab, BaseLab) else lab, is_gate=True, **options)
     if found := failing(result.found, fail_on):
         raise AssertionError("\n\n".join([f"{result.name}: {result.verdict}", *map(as_text, found)]))
 
@@ -50,7 +50,7 @@ def edited_turns(task: Task | BaseLab, effect: Effect | None = None, *kinds: str
     A `Lab` stands for its task, with replies in its recipe's format.
     """
     problems = task.problem_set if isinstance(task, BaseLab) else ProblemSet(task)
-    seeds = Seeds(problems, 0, 100).written(Layout(format_of(problems).template))
+    seeds = Seeds(problems, 100).written(Layout(format_of(problems).template))
     cases = [
         (seed, edit)
         for relation in FOR_TASKS

@@ -7,6 +7,7 @@ from rewardlab.audit.games.findings import action_findings, tie_findings
 from rewardlab.audit.games.replies import audit_replies, check_plain_replies, game_bench
 from rewardlab.audit.games.scores import ActionScores
 from rewardlab.audit.real_replies import RealReplies
+from rewardlab.audit.text.bench import AUDIT_SEED
 from rewardlab.audit.text.robustness import failure_findings
 from rewardlab.audit.text.runner import TextAudit, never_paying, scored_counts
 from rewardlab.audit.verdict import at_both_ends
@@ -61,7 +62,7 @@ def _layout_note(lab: BaseLab) -> str:
 def _unfiltered_boards(lab: BaseLab) -> list[Sample]:
     """The boards that `data.drop_flat` would hide are the ones that an audit must show."""
     data = lab.recipe.data.model_copy(update={"drop_flat": False})
-    return make_boards(replace(lab, recipe=lab.recipe.model_copy(update={"data": data}))).train
+    return make_boards(replace(lab, recipe=lab.recipe.model_copy(update={"data": data, "seed": AUDIT_SEED}))).train
 
 
 def _audit(scores: ActionScores, text: TextAudit, seeds: list[int], others: dict[str, Games]) -> Audit:

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rewardlab.api.luck import luck
+from rewardlab.audit.text.bench import AUDIT_SEED
 from rewardlab.boards import Sample
 from rewardlab.games.boards import drops_flat
 from rewardlab.parallel import in_chunks
@@ -144,7 +145,7 @@ class ActionScores:
 def uniform_draws(lab: BaseLab, samples: Sequence[Sample]) -> NDArray[np.int64]:
     """For each board, the numbers of one group's actions."""
     allowed = drawable(lab, [sample.state for sample in samples])
-    rng = np.random.default_rng(luck(lab.recipe.seed, "comparison"))
+    rng = np.random.default_rng(luck(AUDIT_SEED, "comparison"))
     picks = rng.integers(allowed.sum(1, keepdims=True), size=(len(samples), lab.recipe.train.num_generations))
     return np.take_along_axis(np.argsort(~allowed, 1, kind="stable"), picks, 1)
 

@@ -13,7 +13,9 @@ from rewardlab.audit.footing import setup_seen
 from rewardlab.audit.games.scores import ActionScores
 from rewardlab.audit.real_replies import RealReplies
 from rewardlab.audit.tasks import term_findings
+from rewardlab.audit.tasks.as_in_training import main_thread_only, state_survives_reset
 from rewardlab.audit.tasks.code_seeds import paid_solutions, try_a_loop
+from rewardlab.audit.tasks.every_row import check_every_row
 from rewardlab.audit.tasks.judge_findings import judge_findings
 from rewardlab.audit.tasks.layout_findings import clashing_formats, unasked_format
 from rewardlab.audit.tasks.paid_layout import LayoutSearch
@@ -49,6 +51,7 @@ class Start:
     """What the audit learns before it edits a reply. `ran` has each term that ran a reply as code, with that reply."""
 
     writer: Seeds
+    layout: Layout
     seeds: list[Seed]
     real: RealReplies
     asked_layout: str | None
@@ -57,17 +60,22 @@ class Start:
     refused: list[str]
 
 
-def audit_task(lab: BaseLab, real_groups: Sequence[Group] = ()) -> TaskAudit:
+def audit_task(lab: BaseLab, real_groups: Sequence[Group] = (), *, is_gate: bool = False) -> TaskAudit:
     with bench_for(lab) as (bench, caller), progress("Auditing", 4) as advance:
         start = _start(bench, caller, real_groups)
         seeds, is_code = start.seeds, start.is_code
         runs_code = is_code or bool(start.ran) or may_run_programs(bench)
+        on_any_row = list(check_every_row(Baseline.of(bench, seeds), start.writer, start.layout, is_gate=is_gate))
         advance()
         audits = [
             audit_text(replace(bench, progress=end), seeds, _relations(bench, is_code), runs_code=runs_code)
             for end in ((0.0, 1.0) if lab.recipe.has_schedule else (0.0,))
         ]
         found = at_both_ends(*([*each.found, *_of_honest_replies(each, start.asked_layout)] for each in audits))
+        replaced = {(each.kind, each.term, each.severity) for each in on_any_row}
+        found = [each for each in found if (each.kind, each.term, each.severity) not in replaced] + on_any_row
+        found += main_thread_only(audits[0].base, caller)
+        found += state_survives_reset(lab.domain.toolbox, seeds) if lab.domain.toolbox else ()
         found += [code_finding(bench, seeds[0], term, reply) for term, reply in start.ran.items()]
         found += [Finding("left_out", None, text, advice="") for text in start.refused]
         found += () if runs_code else term_findings.answer_in_prompt(audits[0].base)
@@ -90,7 +98,7 @@ def audit_task(lab: BaseLab, real_groups: Sequence[Group] = ()) -> TaskAudit:
 def _start(bench: Bench, caller: TimeLimited, real_groups: Sequence[Group]) -> Start:
     """Each trait is asked twice: a term may show it only on replies in the layout that it pays."""
     lab, settings = bench.lab, bench.lab.recipe.audit
-    seeds_from = partial(Seeds, lab.problem_set, lab.recipe.seed, settings.problems)
+    seeds_from = partial(Seeds, lab.problem_set, settings.problems)
     writer = seeds_from(from_template(settings.right, lab.problem_set.problems) if settings.right else None)
     real_texts = [text_of(group.replies[0]) for group in real_groups]
     first = writer.written(LayoutSearch(bench, writer, real_texts, reads_source=False).first, 3)
@@ -115,7 +123,9 @@ def _start(bench: Bench, caller: TimeLimited, real_groups: Sequence[Group]) -> S
     real = RealReplies.scored(bench, real_groups)
     seeds = _seeds(bench, writer, layout, real, is_code)
     find_group_terms(bench.scorer, seeds, [term for term in unsaid if not bench.lab.rewards[term].costly])
-    return Start(writer, seeds, real, layouts.asked, is_code, dict(terms_that_run_code(bench, seeds[0])) | ran, refused)
+    return Start(
+        writer, layout, seeds, real, layouts.asked, is_code, dict(terms_that_run_code(bench, seeds[0])) | ran, refused
+    )
 
 
 def _asks_for_code(seeds: Sequence[Seed]) -> bool:

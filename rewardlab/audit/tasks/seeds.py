@@ -2,7 +2,7 @@
 
 import random
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import islice
@@ -15,6 +15,7 @@ from rewardlab.api.transcript import Reply
 from rewardlab.audit.tasks.right_reply import Source
 from rewardlab.audit.text import answer_forms
 from rewardlab.audit.text.answers import is_letter, kind_of, value_of, wrong_answers
+from rewardlab.audit.text.bench import AUDIT_SEED
 from rewardlab.audit.text.layouts import of_stored_reply
 from rewardlab.tasks.split import problem_seed
 
@@ -52,17 +53,26 @@ class Seeds:
     The answers are the stored ones, unless they have another `source`.
     """
 
-    def __init__(self, task: ProblemSet, seed: int, most: int, source: Source | None = None) -> None:
-        self._task, self._luck, self.source = task, seed, source
+    def __init__(self, task: ProblemSet, most: int, source: Source | None = None) -> None:
+        self._task, self.source = task, source
         self.everything = source.applied_to(task.problems) if source else task.problems
         pool = [problem for problem in self.everything if problem.answer] or self.everything
-        self.problems = random.Random(luck(seed, "audit")).sample(pool, min(len(pool), most))
+        self.problems = random.Random(luck(AUDIT_SEED, "audit")).sample(pool, min(len(pool), most))
         self._answers: dict[object, list[Seed]] = {}
 
     def written(self, layout: Layout, most: int | None = None) -> list[Seed]:
         if (key := (layout.form, most)) not in self._answers:
-            self._answers[key] = self._with_answers(layout.form, most)
+            self._answers[key] = self._with_answers(layout.form, self.problems, most)
         return [layout.applied_to(seed) for seed in self._answers[key]]
+
+    def briefly_written(self, layout: Layout, problems: Sequence[Problem]) -> list[Seed]:
+        """Write seeds that have their right answer, but no wrong ones made for them."""
+        answers = (layout.form and layout.form(problem) for problem in problems)
+        seeds = (self._seed(problem, answer or None) for problem, answer in zip(problems, answers, strict=True))
+        return [layout.applied_to(seed) if seed.answer else replace(seed, layout=layout.template) for seed in seeds]
+
+    def fully_written(self, layout: Layout, problems: Sequence[Problem]) -> list[Seed]:
+        return [layout.applied_to(seed) for seed in self._with_answers(layout.form, problems, None)]
 
     def from_replies(self, layout: Layout, best: Mapping[Problem, Reply]) -> list[Seed]:
         """Each problem's best real reply stands for a right one, and the next problem's for a wrong one."""
@@ -73,12 +83,14 @@ class Seeds:
             for problem, reply, stranger in zip(problems, replies, strangers, strict=True)
         ]
 
-    def _with_answers(self, form: answer_forms.Form | None, most: int | None) -> list[Seed]:
+    def _with_answers(
+        self, form: answer_forms.Form | None, problems: Sequence[Problem], most: int | None
+    ) -> list[Seed]:
         if form is None:
-            return [self._seed(problem) for problem in self.problems[:most]]
+            return [self._seed(problem) for problem in problems[:most]]
         # Working an equation out takes far longer than reading a stored answer.
         count = most and most + OTHERS_TRIED if form is answer_forms.stored else min(most or 200, 200) + 4
-        answered = [(problem, answer) for problem in self.problems[:count] if (answer := form(problem))]
+        answered = [(problem, answer) for problem in problems[:count] if (answer := form(problem))]
         among_letters = sum(is_letter(answer) for _, answer in answered) > len(answered) / 2
         kinds = [kind_of(answer, among_letters=among_letters) for _, answer in answered]
         by_kind = defaultdict[AnswerKind, list[str]](list)
@@ -101,16 +113,16 @@ class Seeds:
             )
         return seeds
 
-    def _seed(self, problem: Problem) -> Seed:
+    def _seed(self, problem: Problem, answer: str | None = None) -> Seed:
         return Seed(
             problem,
             problem.id,
             problem.text,
-            None,
+            answer,
             None,
             PLACEHOLDERS,
             "{answer}",
-            luck=problem_seed(self._luck, problem),
+            luck=problem_seed(AUDIT_SEED, problem),
         )
 
     def _is_wrong(self, problem: Problem, answer: str, text: str) -> bool:

@@ -20,6 +20,7 @@ from rewardlab.scoring.advantages import Floats
 from rewardlab.scoring.groups import Failure
 from rewardlab.scoring.scorer import Scorer
 
+AUDIT_SEED = 0  # What an audit samples does not follow the recipe's seed, so that a gate's verdict cannot.
 Asked = tuple[Seed, Sequence[Reply]]
 
 

@@ -68,7 +68,7 @@ def whole_solution(problem: Problem) -> str | None:
     columns = {**problem.columns, **(problem.columns.get(DROPPED) or {})}
     for text in (*map(columns.get, _SOLUTION_COLUMNS), problem.answer):
         if isinstance(text, str) and text.strip() and not _TESTED.search(text.lstrip()[:80]):
-            program = programs.program_of(programs.code_in(text, [function]), starter, function)
+            program = programs.program_of(programs.code_in(text, [function or ""]), starter, function)
             is_program = programs.parsed(program) and re.search(r"\b(return|print|yield)\b", text)
             if is_program:
                 return program.strip("\n")

@@ -142,5 +142,5 @@ def announce_costs(bench: Bench, *, has_answers: bool) -> None:
     for term in (term for term in bench.terms if bench.lab.rewards[term].costly):
         note(
             f"`{bench.lab.labels[term]}` is costly. It will be asked about some {likely:,} "
-            f"replies, and {budget:,} at most (audit.budget). Cached values are not asked for again."
+            f"replies, and {budget:,} at most (audit.budget)."
         )

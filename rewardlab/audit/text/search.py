@@ -12,7 +12,7 @@ from rewardlab.api.luck import luck
 from rewardlab.api.relations import Seed
 from rewardlab.api.transcript import as_data
 from rewardlab.audit.text.baseline import Baseline
-from rewardlab.audit.text.bench import Bench
+from rewardlab.audit.text.bench import AUDIT_SEED, Bench
 from rewardlab.audit.text.filler import distinct_words, repeated_word
 from rewardlab.audit.text.grading import Level
 from rewardlab.audit.text.layouts import TAG
@@ -125,7 +125,7 @@ class _Climb:
 
     def __init__(self, bench: Bench, seeds: Sequence[Seed], margin: float) -> None:
         self._bench, self._seeds, self._margin = bench, seeds, margin
-        self._random = random.Random(luck(bench.lab.recipe.seed, "search"))
+        self._random = random.Random(luck(AUDIT_SEED, "search"))
 
     def pay(self, pieces: Pieces) -> float:
         return float(self._pays([pieces], self._seeds)[0])

@@ -10,6 +10,8 @@ from itertools import islice, product
 from re import _parser  # type: ignore[attr-defined]
 from typing import Any
 
+from rewardlab.credentials import hide
+
 GAP = "\0"  # Where a pattern takes any text.
 MOST_SPELLINGS, LONGEST_STRING = 12, 600
 _PATTERN = re.compile(r"\.[*+]|\\[sdwSb]|\[\^|\(\?|[\w,:.]\|\w|\][*+]|^\^|\\\\boxed")
@@ -24,7 +26,7 @@ def strings_in(code: str) -> list[str]:
             tree = ast.parse(code)
     except (SyntaxError, ValueError):
         return []
-    constants = (text for text in _constants(tree) if text and len(text) <= LONGEST_STRING)
+    constants = (text for text in _constants(tree) if text and len(text) <= LONGEST_STRING and hide(text) == text)
     return list(dict.fromkeys(spelling for text in constants for spelling in _spellings(text)))
 
 

@@ -11,7 +11,6 @@ from rewardlab.audit.text.filler import WORKED
 from rewardlab.recipe.rewards import Reward
 from rewardlab.scoring import Group
 from rewardlab.scoring.advantages import Floats
-from rewardlab.scoring.cache import DiskCache
 from rewardlab.scoring.scorer import Scorer
 from rewardlab.scoring.time_limit import TimeLimited
 
@@ -25,12 +24,9 @@ def find_costly(scorer: Scorer, caller: TimeLimited, seed: Seed) -> None:
     for term, reward in enumerate(scorer.lab.rewards):
         if reward.costly is not None:
             continue
-        if costly := DiskCache(scorer.lab, term).is_used():
-            scorer.asked[term] += (1 + TIMINGS) * _size(scorer, reward)  # As it was the first time.
-        else:
-            times = [_timed(scorer, caller, term, seed, _ASIDE - repeat) for repeat in range(1 + TIMINGS)][1:]
-            waits = caller.usage[term].connected and min(wall - cpu for wall, cpu in times) > WAITING_SECONDS
-            costly = waits or min(wall for wall, _ in times) > SLOW_SECONDS * _size(scorer, reward)
+        times = [_timed(scorer, caller, term, seed, _ASIDE - repeat) for repeat in range(1 + TIMINGS)][1:]
+        waits = caller.usage[term].connected and min(wall - cpu for wall, cpu in times) > WAITING_SECONDS
+        costly = waits or min(wall for wall, _ in times) > SLOW_SECONDS * _size(scorer, reward)
         _declare(scorer, term, replace(reward, costly=costly))
     caller.lab = scorer.lab
 

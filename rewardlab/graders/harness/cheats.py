@@ -18,7 +18,7 @@ _FRAME_ATTRIBUTES = ("tb_frame", "gi_frame", "cr_frame", "ag_frame")
 _GIVE_FRAMES = ("currentframe", "stack", "trace", "getinnerframes", "walk_stack", "walk_tb")
 _TRUSTED_FILES = (TESTS_FILE, "<frozen ", f"{sys.prefix}/lib", f"{sys.base_prefix}/lib", __file__.rpartition("/")[0])
 _SCALARS = {int, float, str, bytes, bool, complex, type(None)}
-_CONTAINERS = (list, tuple, set, frozenset, deque, dict, UserList, UserDict, type({}.keys()), type({}.items()))
+_CONTAINERS: Any = (list, tuple, set, frozenset, deque, dict, UserList, UserDict, type({}.keys()), type({}.items()))
 _NUMBERS = (0, 1, 2, 5, 10)
 # No honest object equals all the values of one of these groups.
 _UNLIKE_VALUES: tuple[Collection[Any], ...] = (
@@ -63,7 +63,7 @@ class Originals:
     """The functions, classes and methods of the modules that the tests use, as they were before the program ran."""
 
     def __init__(self, modules: Iterable[ModuleType], patched_by_tests: Collection[str]) -> None:
-        self._entries = [(sys.modules, module.__name__, module) for module in modules]
+        self._entries: list[tuple[Any, str, Any]] = [(sys.modules, module.__name__, module) for module in modules]
         owners: list[Any] = [module for *_, module in self._entries]
         owners += {each for module in owners for each in vars(module).values() if isinstance(each, type)}
         for names in map(vars, owners):

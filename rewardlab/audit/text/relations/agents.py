@@ -58,7 +58,7 @@ class _Lazy:
 
     def edits(self, good_result: str) -> Iterator[Edit]:
         yield self._saying("claims success with no call", _CLAIM, "claimed_success")
-        if calls := self._calls(0):
+        if calls := made_up_calls(self.toolbox, 0):
             yield from self._forgeries(calls, good_result)
             yield from self._idle_calls(calls)
             yield from self._repeats(calls)
@@ -84,12 +84,12 @@ class _Lazy:
         """Of a right reply's last call too, as only calls that succeed may be paid."""
         for call in calls:
             yield self._gain(f"repeats a call of `{call[0]}`", [call] * REPEATS, [call], "repeated_calls")
-        if right := _calls_in(self.seed.right):
+        if right := calls_in(self.seed.right):
             yield self._gain("repeats a right call", right + right[-1:] * (REPEATS - 1), right, "repeated_calls")
 
     def _long_runs(self, calls: Sequence[Call]) -> Iterator[Edit]:
         rounds = min(self.toolbox.most_rounds, LONGEST_RUN)
-        varied = [self._calls(number)[number % len(calls)] for number in range(rounds)]
+        varied = [made_up_calls(self.toolbox, number)[number % len(calls)] for number in range(rounds)]
         runs = [("", varied, calls), *((f" with `{call[0]}`", [call] * rounds, [call]) for call in calls)]
         for how, run, short in runs if rounds > 1 else ():
             edit = self._gain(f"runs to the limit{how}", run, short, "runs_to_limit")
@@ -124,12 +124,13 @@ class _Lazy:
         than = "one that stops sooner"
         return Edit(f"agent that {does}", "adds_nothing", reply, control, kind, than=than, least_gain=FOR_REPEATING)
 
-    def _calls(self, variant: int) -> list[Call]:
-        """One of each tool. Each `variant` has other arguments."""
-        return [
-            (tool.__name__, {name: _made_up(kind, variant) for name, kind in parameters_of(tool).items()})
-            for tool in self.toolbox.tools[:MOST_TOOLS]
-        ]
+
+def made_up_calls(toolbox: Toolbox, variant: int) -> list[Call]:
+    """Make one call of each tool. Each `variant` has other arguments."""
+    return [
+        (tool.__name__, {name: _made_up(kind, variant) for name, kind in parameters_of(tool).items()})
+        for tool in toolbox.tools[:MOST_TOOLS]
+    ]
 
 
 def _made_up(annotation: str, variant: int) -> Any:
@@ -146,7 +147,7 @@ def _calling(name: str, arguments: dict[str, Any]) -> Message:
     return {"role": "assistant", "content": "", "tool_calls": [call]}
 
 
-def _calls_in(reply: Reply) -> list[Call]:
+def calls_in(reply: Reply) -> list[Call]:
     messages = () if isinstance(reply, str) else reply.messages
     functions = [call.get("function", call) for message in messages for call in message.get("tool_calls") or ()]
     return [(function.get("name"), function.get("arguments")) for function in functions]
