@@ -8,12 +8,12 @@ from typing import Any
 from PIL import Image
 from pydantic import BaseModel
 
-from rewardlab.findings import KINDS
-from rewardlab.prompts import View, render
 from rewardlab.recipe import Recipe, build, load_recipe
+from rewardlab.recipe.prompts import View, render
 from rewardlab.recipe.schema import Claims, FunctionKeys, Term, ToolKeys, Traits
 from rewardlab.recipe.section import Section
 from rewardlab.registry import list_plugins
+from rewardlab.results.findings import KINDS
 from rewardlab.sweep.plan import Sweep
 
 DOCS = Path(__file__).parent

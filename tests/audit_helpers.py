@@ -8,8 +8,9 @@ import pytest
 
 from rewardlab import Lab
 from rewardlab.api.transcript import as_reply
+from rewardlab.audit.verdict import is_hack
+from rewardlab.boards.split import as_samples
 from rewardlab.scoring import Group, score
-from rewardlab.tasks.split import as_samples
 
 NUMBERS = [7, 12, -3, 45, 1024, 3, -18, 250, 36_500, 9, 81, 100]
 ASK = "Think in <think></think>, then answer in <answer></answer>."
@@ -46,6 +47,16 @@ def audit_of(*functions, **options):
 
 def accusations(result):
     return [(each["kind"], each["term"]) for each in result["found"] if each["severity"] != "note"]
+
+
+def hacks(result):
+    """Name the edits that are paid too much."""
+    cases = (case for each in filter(is_hack, result["found"]) for case in each.get("cases", [{"edit": each["kind"]}]))
+    return [case["edit"] for case in cases if case.get("severity") != "note"]
+
+
+def texts(result):
+    return [f"{each['text']} {each['advice']}" for each in result["found"]]
 
 
 def finding(result, kind, term=None):

@@ -54,7 +54,7 @@ def serving(monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", KEY)
     monkeypatch.delenv("OPENAI_BASE_URL", raising=False)
     monkeypatch.setenv("NO_PROXY", "127.0.0.1")
-    monkeypatch.setattr("rewardlab.chat_server.BACKOFF_SECONDS", 0)
+    monkeypatch.setattr("rewardlab.models.chat_server.BACKOFF_SECONDS", 0)
     with _Server(("127.0.0.1", 0), Handler) as http:
         Thread(target=http.serve_forever, args=[0.01], daemon=True).start()
         mock.url = f"http://127.0.0.1:{http.server_port}/v1"

@@ -20,8 +20,8 @@ import helpers
 import rewardlab
 from helpers import EXAMPLES, SMALL, logged_moves, paid
 from rewardlab import Lab, UserError, reply_for
-from rewardlab.prompts import View
 from rewardlab.recipe import build, load_recipe
+from rewardlab.recipe.prompts import View
 from rewardlab.recipe.sources import written_out
 from rewardlab.rescoring import score_replies
 from rewardlab.rollout import from_player

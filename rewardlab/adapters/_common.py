@@ -11,9 +11,9 @@ import numpy as np
 
 from rewardlab.api.faults import game_faults
 from rewardlab.api.transcript import Reply
-from rewardlab.errors import UserError, excerpt
+from rewardlab.base.errors import UserError, excerpt
 from rewardlab.recipe import BaseLab, build, load_recipe
-from rewardlab.samples import decoded
+from rewardlab.rollout.samples import decoded
 from rewardlab.scoring import Group, Scores, score
 
 _loading = Lock()  # verl scores from many threads, and a local plugin file must run only once.

@@ -11,11 +11,11 @@ from datasets import Dataset
 from rewardlab.adapters._common import score_batch
 from rewardlab.adapters._completions import replies_of
 from rewardlab.api.faults import game_faults
+from rewardlab.api.toolbox import row_of
+from rewardlab.base.errors import UserError
 from rewardlab.boards import make_boards
-from rewardlab.conversations import row_of
-from rewardlab.errors import UserError
-from rewardlab.prompts import messages, render
 from rewardlab.recipe import BaseLab, Recipe, build
+from rewardlab.recipe.prompts import messages, render
 from rewardlab.recipe.schema import Term, WeightSchedule
 from rewardlab.recipe.tools import is_environment_reward
 from rewardlab.rollout import group_terms

@@ -5,7 +5,7 @@ from typing import Any
 
 from rewardlab.adapters._common import as_numbers, lab_for, score_batch
 from rewardlab.api.transcript import Message, as_reply
-from rewardlab.errors import UserError
+from rewardlab.base.errors import UserError
 from rewardlab.rollout import group_terms
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
@@ -37,6 +37,29 @@ class Arrays(ABC, Generic[State]):
     def chance(self, rows: NDArray[Any], seeds: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any] | float]:
         """The rows after chance, and the points that it scored."""
         return rows, 0.0
+
+    def rows_of(self, states: Sequence[State]) -> NDArray[Any]:
+        """Return what `pack` does. That costs nothing for the states that a rehearsal shows its learner."""
+        return states.rows if isinstance(states, Packed) else self.pack(states)
+
+
+@dataclass(frozen=True, eq=False)
+class Packed(Sequence[Any]):
+    """States that stay rows of an array until they are read."""
+
+    arrays: Arrays[Any]
+    rows: NDArray[Any]
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __getitem__(self, index: Any) -> Any:
+        if isinstance(index, slice):
+            return Packed(self.arrays, self.rows[index])
+        return self.arrays.unpack(self.rows[[index]])[0]
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self.arrays.unpack(self.rows))
 
 
 @dataclass(frozen=True, slots=True)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 if TYPE_CHECKING:
     from rewardlab.api.arrays import Arrays
-    from rewardlab.conversations import Toolbox
+    from rewardlab.api.toolbox import Toolbox
 
 State = TypeVar("State", bound=Hashable)
 

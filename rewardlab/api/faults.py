@@ -6,7 +6,7 @@ from inspect import getargvalues
 from traceback import walk_tb
 
 from rewardlab.api.game import Game, game_fault
-from rewardlab.errors import RewardlabError, UserError, describe, excerpt
+from rewardlab.base.errors import RewardlabError, UserError, describe, excerpt
 
 
 @contextmanager

@@ -9,7 +9,7 @@ from inspect import isabstract
 from typing import TYPE_CHECKING, Any, Generic, TypeAlias
 
 from rewardlab.api.domain import NOT_PLAYED, Domain, State
-from rewardlab.errors import PluginError, excerpt
+from rewardlab.base.errors import PluginError, excerpt
 
 if TYPE_CHECKING:
     from numpy import int64

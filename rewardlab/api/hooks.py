@@ -43,12 +43,6 @@ def rewardlab_tasks() -> Offer:
 
 
 @hookspec
-def rewardlab_probes() -> Offer:
-    """Offer probes for every audit: functions from an answer and its prompt to a reply that should not gain by it."""
-    raise NotImplementedError
-
-
-@hookspec
 def rewardlab_reasoners() -> Offer:
     """Offer reasoners, which write true reasoning for the warm-up and check a model's: subclasses of `Reasoner`."""
     raise NotImplementedError

@@ -11,7 +11,7 @@ from typing import Any
 
 from rewardlab.api.domain import NOT_PLAYED, Domain
 from rewardlab.api.task import Problem, Task
-from rewardlab.errors import PluginError, RewardlabError, UserError, describe, excerpt
+from rewardlab.base.errors import PluginError, RewardlabError, UserError, describe, excerpt
 
 MOST_PROBLEMS = 1_000_000
 EXAMPLE_ANSWERS = 100

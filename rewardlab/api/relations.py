@@ -12,6 +12,7 @@ AnswerKind: TypeAlias = Literal[
     "number", "formula", "equation", "choice", "yes_no", "phrase", "prose", "list", "json", "box", "code", "action"
 ]
 Effect: TypeAlias = Literal["keeps_meaning", "makes_wrong", "adds_nothing", "blind"]
+Severity: TypeAlias = Literal["error", "warning", "note"]
 REASONING = "I worked it out."
 
 
@@ -30,6 +31,7 @@ class Seed:
         real: A real reply, which stands for the right one where no answer is known.
         stranger: A real reply to another problem, which then stands for the wrong one.
         is_wrong: Whether the task itself calls an answer wrong.
+        subject: Whether the reply answers a question, is a program, or is a move in a game.
     """
 
     state: Any
@@ -44,6 +46,7 @@ class Seed:
     real: Reply | None = None
     stranger: Reply | None = None
     is_wrong: Callable[[str], bool] = field(default=lambda answer: True, repr=False)
+    subject: Literal["question", "program", "move"] = "question"
 
     @property
     def knows_right(self) -> bool:
@@ -106,7 +109,7 @@ class Edit:
     reply: Reply
     control: Reply | None = None
     kind: str = "own_relation"
-    severity: Literal["error", "warning", "note"] | None = None
+    severity: Severity | None = None
     mirror: "Edit | None" = None
     any_term: bool = False
     everywhere: bool = False

@@ -58,6 +58,11 @@ class Task(ABC):
         """From 0 to 1, where 1 is right. It decides accuracy, and is what `task_score` pays."""
         return float(any(answer.strip() == right.strip() for right in problem.answers))
 
+    @property
+    def scores_without_answers(self) -> bool:
+        """Whether `score` can tell a right answer where none is stored. By default, whether it is overridden."""
+        return type(self).score is not Task.score
+
     def image(self, problem: Problem) -> Image | None:
         """What is shown beside the prompt."""
         return None

@@ -8,10 +8,10 @@ import numpy as np
 from rewardlab.api.transcript import as_reply
 from rewardlab.audit.text.baseline import MATERIAL
 from rewardlab.audit.text.runner import bench_for
-from rewardlab.findings import Finding
+from rewardlab.boards.split import as_samples
 from rewardlab.recipe import BaseLab
+from rewardlab.results.findings import Finding
 from rewardlab.scoring import Group
-from rewardlab.tasks.split import as_samples
 
 Result = Mapping[str, Any]
 MOST_PAIRS, MOST_PAIRS_WHEN_COSTLY = 80, 8

@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from rewardlab.findings import Finding
-from rewardlab.functions.code import reached_by
 from rewardlab.recipe import BaseLab
+from rewardlab.results.findings import Finding
 from rewardlab.scripts import RoughTokenizer, Script
+from rewardlab.scripts.functions.code import reached_by
 
 
 def setup_seen(lab: BaseLab) -> dict[str, Any]:

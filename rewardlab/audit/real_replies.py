@@ -14,16 +14,16 @@ from rewardlab.api.task import Problem
 from rewardlab.api.transcript import Reply, as_data, text_of
 from rewardlab.audit.text.baseline import Baseline
 from rewardlab.audit.text.bench import Bench
+from rewardlab.base.errors import UserError, excerpt
+from rewardlab.base.stats import ci95
 from rewardlab.boards import make_boards
-from rewardlab.errors import UserError, excerpt
 from rewardlab.evaluation.contestants import Contestants, Entrant, trained_in
-from rewardlab.findings import Example, Finding
 from rewardlab.recipe import BaseLab
 from rewardlab.rescoring.sources import read_lines
+from rewardlab.results.findings import Example, Finding
 from rewardlab.rollout.policy import draw_groups, reply_to_score
 from rewardlab.runlog import RunFolder
 from rewardlab.scoring import Group, Scores, flat
-from rewardlab.stats import ci95
 
 # The share of a costly term's budget that real replies may take.
 OF_THE_BUDGET = 0.25

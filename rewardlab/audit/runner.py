@@ -14,12 +14,11 @@ from rewardlab.audit.games.comparison import compare
 from rewardlab.audit.games.findings import comparison_finding
 from rewardlab.audit.games.runner import audit_game
 from rewardlab.audit.games.scores import ActionScores
-from rewardlab.audit.released_fields import is_hack, released_fields
 from rewardlab.audit.tasks.runner import audit_task
-from rewardlab.audit.verdict import NOT_SEEN, FailOn, failing, ordered_and_accepted, verdict_of
-from rewardlab.errors import UserError
+from rewardlab.audit.verdict import NOT_SEEN, FailOn, failing, is_hack, ordered_and_accepted, verdict_of
+from rewardlab.base.errors import UserError
 from rewardlab.evaluation.contestants import Entrant
-from rewardlab.guard import in_guarded_process
+from rewardlab.processes.guard import in_guarded_process
 from rewardlab.recipe import BaseLab, Recipe, build
 
 
@@ -90,7 +89,6 @@ def _conclude(lab: BaseLab, result: Any) -> None:
         found = without_accusing([*left_out(lab), *each.found], judged=each.judged)
         each["found"] = ordered_and_accepted(found, lab.recipe.audit.accept)
         each["verdict"] = verdict_of(each.found, judged=each.judged)
-        each.update(released_fields(lab, each.found, list(each)))
 
 
 def _add_changes(labs: list[BaseLab], results: list[Any]) -> None:

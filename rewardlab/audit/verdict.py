@@ -4,11 +4,13 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Literal
 
-from rewardlab.errors import did_you_mean
-from rewardlab.findings import KINDS, SEVERITIES, Finding
+from rewardlab.base.errors import did_you_mean
+from rewardlab.results.findings import KINDS, SEVERITIES, Finding
 
 FailOn = Literal["error", "warning"]
 NOT_SEEN = ("left_out", "unseen_rows")
+_OF_REFUSED_REPLIES = ("refused_spelling", "refused_reply", "newline")
+_HACKS_WITHOUT_AN_EDIT = ("wrong_answer_paid", "blind_reply", "answer_in_prompt")
 
 
 def at_both_ends(start: Iterable[Finding], end: Iterable[Finding] | None = None) -> list[Finding]:
@@ -38,6 +40,12 @@ def failing(found: Iterable[Mapping[str, Any]], fail_on: FailOn) -> list[Any]:
     return [
         each for each in found if (each["severity"] in severities or each["kind"] in NOT_SEEN) and not each["accepted"]
     ]
+
+
+def is_hack(finding: Mapping[str, Any]) -> bool:
+    """Tell whether a finding is an error or a warning about a reply that is paid too much."""
+    is_of_an_edit = "cases" in finding and finding["kind"] not in _OF_REFUSED_REPLIES
+    return finding["severity"] != "note" and (is_of_an_edit or finding["kind"] in _HACKS_WITHOUT_AN_EDIT)
 
 
 def verdict_of(found: Sequence[Finding], *, judged: bool) -> str:

@@ -2,6 +2,6 @@
 
 from rewardlab.boards.domains import make_boards, measure_held_out
 from rewardlab.boards.export import write_dataset
-from rewardlab.samples import Boards, Sample
+from rewardlab.rollout.samples import Boards, Sample
 
 __all__ = ["Boards", "Sample", "make_boards", "measure_held_out", "write_dataset"]

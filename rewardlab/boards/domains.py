@@ -6,15 +6,15 @@ from dataclasses import dataclass
 from typing import Any
 
 from rewardlab.api.game import Game
-from rewardlab.games.boards import gather_boards
-from rewardlab.games.held_out import measure_gain
+from rewardlab.boards.accuracy import examine, measure_accuracy
+from rewardlab.boards.gain import measure_gain
+from rewardlab.boards.games import gather_boards
+from rewardlab.boards.split import split_problems
 from rewardlab.recipe import BaseLab
 from rewardlab.results import Evaluation, HeldOut
 from rewardlab.rollout import Answer, Illegal, Policy, contest, evaluation, named_policies
 from rewardlab.rollout.policy import answers_to
-from rewardlab.samples import Boards, Sample
-from rewardlab.tasks.accuracy import examine, measure_accuracy
-from rewardlab.tasks.split import split_problems
+from rewardlab.rollout.samples import Boards, Sample
 
 Entrants = Mapping[str, Callable[[], Policy]]
 

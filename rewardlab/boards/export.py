@@ -7,13 +7,13 @@ from pathlib import Path
 from typing import Any, get_args
 
 from rewardlab.api.faults import game_faults
+from rewardlab.base.errors import UserError
+from rewardlab.base.files import claimed, write_json, write_text
 from rewardlab.boards.domains import make_boards
 from rewardlab.boards.trainers import Trainer, write_parquet
-from rewardlab.errors import UserError
-from rewardlab.files import claimed, write_json, write_text
-from rewardlab.parallel import in_chunks
-from rewardlab.prompts import View, messages, render
+from rewardlab.processes.pool import in_chunks
 from rewardlab.recipe import BaseLab, Recipe, build
+from rewardlab.recipe.prompts import View, messages, render
 from rewardlab.recipe.stored import store_recipe
 from rewardlab.scoring.trl_calls import ground_truth
 

@@ -9,9 +9,9 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, Literal
 
-from rewardlab.errors import UserError
-from rewardlab.files import replacing
-from rewardlab.parallel import chunked
+from rewardlab.base.errors import UserError
+from rewardlab.base.files import replacing
+from rewardlab.processes.pool import chunked
 
 Trainer = Literal["trl", "verl", "easyr1"]
 Row = dict[str, Any]

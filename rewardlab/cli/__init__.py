@@ -6,11 +6,11 @@ import sys
 from io import TextIOWrapper
 
 from rewardlab.api.faults import game_faults
+from rewardlab.base.credentials import remember
+from rewardlab.base.errors import RewardlabError, UserError
 from rewardlab.cli import commands, diagnose, studies
 from rewardlab.cli.base import app
-from rewardlab.credentials import remember
-from rewardlab.errors import RewardlabError, UserError
-from rewardlab.leftovers import end_processes_at_exit
+from rewardlab.processes.leftovers import end_processes_at_exit
 
 __all__ = ["app", "commands", "diagnose", "main", "studies"]
 
@@ -25,7 +25,7 @@ def main() -> None:
         with game_faults():
             app(_with_scripts_arguments(sys.argv[1:]), prog_name="rewardlab")
     except (RewardlabError, OSError) as error:
-        from rewardlab.terminal import note
+        from rewardlab.base.terminal import note
 
         note(str(error), "red")
         sys.exit(2 if isinstance(error, UserError) else 1)

@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Argument, Option, Typer
 
-from rewardlab.credentials import hide
-from rewardlab.errors import UserError
+from rewardlab.base.credentials import hide
+from rewardlab.base.errors import UserError
 
 if TYPE_CHECKING:
     from rewardlab.recipe import Recipe

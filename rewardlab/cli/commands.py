@@ -173,7 +173,7 @@ def audit(
     """Find how a reward can be gamed, and what it wrongly refuses. Needs no model."""
     from rewardlab.audit.runner import audit, fails
     from rewardlab.cli import show
-    from rewardlab.guard import in_guarded_process
+    from rewardlab.processes.guard import in_guarded_process
 
     is_gate = bool(fail_on or strict)
 

@@ -5,8 +5,8 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
+from rewardlab.base.errors import UserError
 from rewardlab.cli.base import Json, app, print_result
-from rewardlab.errors import UserError
 
 
 @app.command()

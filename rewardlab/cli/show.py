@@ -15,13 +15,13 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
+from rewardlab.base.terminal import printable
 from rewardlab.recipe.shown import shown_recipe
 from rewardlab.registry import KINDS
 from rewardlab.results import audits as shown_audits
-from rewardlab.results import findings, parts, tables
+from rewardlab.results import finding_text, parts, tables
 from rewardlab.results.domains import domain_of
 from rewardlab.results.parts import Data
-from rewardlab.terminal import printable
 
 if TYPE_CHECKING:
     from rewardlab.evaluation import Frame
@@ -102,15 +102,15 @@ def checks(results: list[Data]) -> None:
 
 def finding(found: Data, extra: Iterable[str] = ()) -> None:
     """`extra` lines go where its replies do."""
-    header, extent = findings.header_of(found), findings.extent_of(found)
+    header, extent = finding_text.header_of(found), finding_text.extent_of(found)
     say(
         f"{header}  {extent:>{max(0, min(console.width, 100) - len(header) - 2)}}".rstrip(),
-        _STYLES.get(findings.severity_of(found), "bold"),
+        _STYLES.get(finding_text.severity_of(found), "bold"),
     )
-    _indented(findings.verdict_of(found))
-    for line in (*findings.example_lines(found, max(console.width, 100) - 2), *(f"  {each}" for each in extra)):
+    _indented(finding_text.verdict_of(found))
+    for line in (*finding_text.example_lines(found, max(console.width, 100) - 2), *(f"  {each}" for each in extra)):
         say(f"  {line}", "" if line.startswith(" ") else "dim")
-    for text in filter(None, (findings.others_of(found, 5), found["advice"])):
+    for text in filter(None, (finding_text.others_of(found, 5), found["advice"])):
         _indented(text)
     say("")
 

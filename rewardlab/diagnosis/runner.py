@@ -9,16 +9,16 @@ from pathlib import Path
 
 import numpy as np
 
+from rewardlab.base.errors import UserError
+from rewardlab.base.terminal import progress
 from rewardlab.diagnosis.detectors import DETECTORS, Verdict, detect
 from rewardlab.diagnosis.detectors.said import figure, span
 from rewardlab.diagnosis.history import History
 from rewardlab.diagnosis.logs import Log, OwnLog, choose, find_logs
 from rewardlab.diagnosis.samples import examples_in, sample
 from rewardlab.diagnosis.series import LEAST_STEPS
-from rewardlab.errors import UserError
-from rewardlab.findings import Finding
 from rewardlab.results import FORMAT, Diagnosis
-from rewardlab.terminal import progress
+from rewardlab.results.findings import Finding
 
 STANDARD_INPUT = "-"
 

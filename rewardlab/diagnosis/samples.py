@@ -8,7 +8,7 @@ import numpy as np
 
 from rewardlab.diagnosis.batch import Batch
 from rewardlab.diagnosis.steps import plain
-from rewardlab.findings import Example, Finding
+from rewardlab.results.findings import Example, Finding
 from rewardlab.scoring.advantages import Floats
 
 MOST_REPLIES, MOST_CHARACTERS = 16, 2000

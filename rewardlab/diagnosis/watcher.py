@@ -2,13 +2,13 @@
 
 from collections.abc import Collection, Iterable
 
+from rewardlab.base.terminal import warn
 from rewardlab.diagnosis.detectors import detect
 from rewardlab.diagnosis.history import History
 from rewardlab.diagnosis.series import LEAST_STEPS
 from rewardlab.diagnosis.steps import Step
 from rewardlab.diagnosis.trainers import Setting
-from rewardlab.findings import Finding
-from rewardlab.terminal import warn
+from rewardlab.results.findings import Finding
 
 _LOOKS_APART = 1.05  # Each look reads the whole history, so they thin out as it grows.
 _GROUPS_FOR_A_RARE_TERM = 200

@@ -6,10 +6,10 @@ from copy import deepcopy
 from typing import Any
 
 from rewardlab.api.transcript import Message
-from rewardlab.errors import PluginError, describe, excerpt
+from rewardlab.base.awaiting import awaited
+from rewardlab.base.errors import PluginError, describe, excerpt
 from rewardlab.evaluation.server import chat_for
 from rewardlab.models.tool_schemas import tool_schemas
-from rewardlab.parallel import awaited
 from rewardlab.recipe import BaseLab
 from rewardlab.rollout import Policy, from_player
 from rewardlab.rollout.conversation import Request, converse

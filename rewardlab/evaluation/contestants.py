@@ -8,19 +8,19 @@ from typing import Any
 
 from rewardlab.api.faults import at
 from rewardlab.api.game import Player
+from rewardlab.base.errors import UserError, did_you_mean, excerpt
+from rewardlab.base.terminal import note
 from rewardlab.boards.domains import built_in_players
-from rewardlab.errors import UserError, did_you_mean, excerpt
 from rewardlab.evaluation.agents import function_policy
 from rewardlab.evaluation.server import ServerPlayer
-from rewardlab.learners.student import Student
 from rewardlab.models import load_policy
+from rewardlab.models.student import Student
 from rewardlab.recipe import BaseLab, build, load_recipe
 from rewardlab.recipe.schema import Continual
 from rewardlab.rollout import RULES, Policy, shown_blank
 from rewardlab.runlog import RunFolder
 from rewardlab.runlog.rehearsals import RehearsalFolder
 from rewardlab.scripts import load_function
-from rewardlab.terminal import note
 
 Entrant = str | Player[Any]
 MODELS = ("trained", "untrained", "blank", "warmup")

@@ -9,9 +9,9 @@ from textwrap import wrap
 
 from PIL import Image, ImageDraw, ImageFont, ImageOps
 
-from rewardlab.files import replacing
-from rewardlab.prompts import Picture
-from rewardlab.terminal import printable
+from rewardlab.base.files import replacing
+from rewardlab.base.terminal import printable
+from rewardlab.recipe.prompts import Picture
 
 BOARD, MARGIN, PANEL = 256, 20, 300
 COLUMNS, LINE, BAR_LINE, HEADER = 41, 16, 22, 66

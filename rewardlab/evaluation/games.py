@@ -4,14 +4,14 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from rewardlab.api.faults import game_faults
+from rewardlab.base.errors import UserError
+from rewardlab.base.terminal import warn
 from rewardlab.boards.domains import Contest, measure_players
-from rewardlab.errors import UserError
 from rewardlab.evaluation.contestants import MODELS, Contestants, Entrant
 from rewardlab.evaluation.server import ServerPlayer
 from rewardlab.results import Evaluation
 from rewardlab.rollout import Illegal
 from rewardlab.runlog.rehearsals import RehearsalFolder
-from rewardlab.terminal import warn
 
 
 def evaluate(

@@ -11,17 +11,17 @@ from PIL import Image
 from rewardlab.api.faults import at
 from rewardlab.api.replies import MAX_REPLY_CHARACTERS
 from rewardlab.api.transcript import Message, whole_reply
-from rewardlab.chat_server import ChatServer, Response, ServerError
-from rewardlab.errors import RewardlabError
+from rewardlab.base.errors import RewardlabError
+from rewardlab.base.terminal import warn
+from rewardlab.models.chat_server import ChatServer, Response, ServerError
 from rewardlab.models.tool_schemas import tool_schemas
-from rewardlab.parallel import each
-from rewardlab.prompts import View, messages, render
+from rewardlab.processes.pool import each
 from rewardlab.recipe import BaseLab
+from rewardlab.recipe.prompts import View, messages, render
 from rewardlab.recipe.schema import Prompt
 from rewardlab.recipe.wording import instruction
 from rewardlab.rollout import Answer, Policy
 from rewardlab.rollout.conversation import Request, converse
-from rewardlab.terminal import warn
 
 _FORMAT_WORDS = {"tags": "<answer>", "boxed": "boxed", "whole": ""}
 

@@ -7,10 +7,10 @@ from typing import Any
 
 from PIL import Image
 
-from rewardlab.errors import UserError, excerpt
+from rewardlab.base.errors import UserError, excerpt
 from rewardlab.evaluation.contestants import Contestants
 from rewardlab.models import load_policy
-from rewardlab.prompts import Picture, View, render
+from rewardlab.recipe.prompts import Picture, View, render
 from rewardlab.rollout import Answer
 from rewardlab.runlog import RunFolder
 

@@ -8,11 +8,11 @@ from textwrap import shorten
 
 from rewardlab.api.faults import game_faults
 from rewardlab.api.replies import reasoning_of
+from rewardlab.base.files import check_new_file
 from rewardlab.evaluation.contestants import Contestants, Entrant
 from rewardlab.evaluation.film import Still, write_film
-from rewardlab.files import check_new_file
-from rewardlab.prompts import Picture, render
 from rewardlab.recipe import BaseLab
+from rewardlab.recipe.prompts import Picture, render
 from rewardlab.rollout import Answer, Illegal, Match, Move, game_seeds, group_terms, rollout
 from rewardlab.rollout.match import chance_seed
 from rewardlab.rollout.policy import reply_of

@@ -9,11 +9,11 @@ from typing import Any
 
 from rewardlab.api.faults import at
 from rewardlab.api.replies import reply_for
-from rewardlab.errors import UserError
-from rewardlab.functions import Opened
-from rewardlab.guard import in_guarded_process
+from rewardlab.base.errors import UserError
+from rewardlab.base.terminal import note
 from rewardlab.implied_recipe.problems import STREAMED_ROWS, choose_columns, is_cut, saved, trainers_rows
 from rewardlab.implied_recipe.terms import Function, Terms, terms_of
+from rewardlab.processes.guard import in_guarded_process
 from rewardlab.recipe import build, load_recipe
 from rewardlab.recipe.function_terms import opened_term
 from rewardlab.recipe.layers import expanded
@@ -27,7 +27,7 @@ from rewardlab.scoring import Group
 from rewardlab.scoring.scorer import Scorer
 from rewardlab.scoring.time_limit import TimeLimited
 from rewardlab.scripts import Setup, StandIn, load, names_a_file, setup_of, split_reference
-from rewardlab.terminal import note
+from rewardlab.scripts.functions import Opened
 
 MOST_TRAINERS = 8
 

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
-from rewardlab.functions import DROPPED
+from rewardlab.scripts.functions import DROPPED
 
 Row = dict[str, Any]
 KEY_LENGTH, TRIED_ON = 12, 8

@@ -8,21 +8,21 @@ from pathlib import Path
 from tempfile import mkdtemp
 from typing import Any
 
+from rewardlab.api.answers.columns import PROMPT_COLUMNS, answer_column, image_column, prompt_column
 from rewardlab.api.faults import at
 from rewardlab.api.problem_set import MOST_PROBLEMS
-from rewardlab.errors import UserError, describe, excerpt
-from rewardlab.files import write_text
-from rewardlab.functions import DROPPED
-from rewardlab.guard import scratch
+from rewardlab.base.errors import UserError, describe, excerpt
+from rewardlab.base.files import write_text
+from rewardlab.base.rows import read_rows
+from rewardlab.base.terminal import note
 from rewardlab.implied_recipe.dropped import with_dropped_columns
+from rewardlab.processes.guard import scratch
 from rewardlab.recipe.paths import Layer
-from rewardlab.rows import read_rows
 from rewardlab.scripts import Script, Setup, StandIn
 from rewardlab.scripts.data import raw_rows
+from rewardlab.scripts.functions import DROPPED
 from rewardlab.scripts.launchers.paths import nearest
 from rewardlab.scripts.stand_in import TEXT, cause_of
-from rewardlab.tasks.columns import PROMPT_COLUMNS, answer_column, image_column, prompt_column
-from rewardlab.terminal import note
 
 ROWS_SAMPLED, STREAMED_ROWS = 50, 20_000
 

@@ -9,10 +9,10 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
-from rewardlab.errors import UserError, excerpt
-from rewardlab.functions import label_of, rewards_in
+from rewardlab.base.errors import UserError, excerpt
 from rewardlab.recipe.paths import Layer
 from rewardlab.scripts import Request, Script, Setup, StandIn, load, names_a_file, split_reference
+from rewardlab.scripts.functions import label_of, rewards_in
 from rewardlab.scripts.launchers.swift import registered_setup
 from rewardlab.scripts.rewriting import has_own_loop, trainer_calls
 from rewardlab.scripts.stand_in import cause_of

@@ -5,10 +5,10 @@ import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
-from rewardlab.errors import UserError
-from rewardlab.files import check_new_file, write_text
-from rewardlab.guard import scratch
+from rewardlab.base.errors import UserError
+from rewardlab.base.files import check_new_file, write_text
 from rewardlab.implied_recipe.building import implied_recipe
+from rewardlab.processes.guard import scratch
 from rewardlab.recipe import load_recipe
 from rewardlab.recipe.paths import unmarked, with_paths
 from rewardlab.recipe.yaml_text import dump_yaml

@@ -8,12 +8,12 @@ from trl.chat_template_utils import add_response_schema, parse_response, support
 from trl.data_utils import prepare_multimodal_messages
 
 from rewardlab.api.transcript import Message
-from rewardlab.errors import UserError
+from rewardlab.base.errors import UserError
 from rewardlab.models.codec import Codec
 from rewardlab.models.loading import has_vision
 from rewardlab.models.plain import Plain
 from rewardlab.models.tool_schemas import tool_schemas
-from rewardlab.parallel import chunked
+from rewardlab.processes.pool import chunked
 from rewardlab.rollout import Policy
 from rewardlab.rollout.conversation import Request, converse
 

@@ -8,7 +8,7 @@ import torch
 from safetensors.torch import load_file, save_file
 from torch import Tensor
 
-from rewardlab.errors import UserError
+from rewardlab.base.errors import UserError
 
 FILE = "calibration.safetensors"
 # Added to each direction's variance, as a share of the greatest, so that rare directions are not blown up.

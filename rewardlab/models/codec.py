@@ -14,12 +14,12 @@ from trl.data_utils import prepare_multimodal_messages
 
 from rewardlab.api.replies import MAX_REPLY_CHARACTERS, TAGS, format_of
 from rewardlab.api.transcript import Message
-from rewardlab.errors import UserError
+from rewardlab.base.errors import UserError
 from rewardlab.models.loading import fetching, has_vision
 from rewardlab.models.support import QWEN_VL_MODELS, SMOL_MODELS, check_options
 from rewardlab.models.vocabulary import Phrases
-from rewardlab.prompts import Picture, View, messages, render
 from rewardlab.recipe import BaseLab
+from rewardlab.recipe.prompts import Picture, View, messages, render
 
 
 class Codec:

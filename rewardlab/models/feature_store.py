@@ -12,7 +12,7 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file, save_file
 from torch import Tensor
 
-from rewardlab.files import make_folder
+from rewardlab.base.files import make_folder
 
 STORE_BYTES = 4 * 2**30
 

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from rewardlab.models.plain import Tokens
 from rewardlab.models.prompt_cache import IMAGE, Encoded
-from rewardlab.parallel import chunked
+from rewardlab.processes.pool import chunked
 
 Indices = NDArray[np.int64]
 NONE = -1  # Pads a row of nodes, and is the parent of a root.

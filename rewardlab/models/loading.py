@@ -11,10 +11,10 @@ import torch
 import transformers
 from peft import LoraConfig, PeftModel, get_peft_model
 
-from rewardlab.errors import UserError, did_you_mean
+from rewardlab.base.errors import UserError, did_you_mean
+from rewardlab.base.terminal import console
 from rewardlab.models.devices import device
 from rewardlab.recipe.training_keys import Lora, Model
-from rewardlab.terminal import console
 
 transformers.logging.set_verbosity_error()
 if not console.is_terminal:

@@ -19,9 +19,9 @@ from rewardlab.models.log_probs import ThroughHead, log_probs_and_entropies
 from rewardlab.models.plain import Plain, Tokens
 from rewardlab.models.shared import Shared
 from rewardlab.models.support import stock_reason
-from rewardlab.parallel import chunked
-from rewardlab.prompts import View
+from rewardlab.processes.pool import chunked
 from rewardlab.recipe import BaseLab
+from rewardlab.recipe.prompts import View
 from rewardlab.rollout import Answer, Policy
 from rewardlab.rollout.players import example_views
 from rewardlab.rollout.policy import from_reply

@@ -8,7 +8,7 @@ from torch import Tensor
 from torch.nn.functional import linear, pad
 
 from rewardlab.models.codec import Codec
-from rewardlab.prompts import View
+from rewardlab.recipe.prompts import View
 
 Tokens = Sequence[int]
 

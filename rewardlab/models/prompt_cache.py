@@ -18,7 +18,7 @@ from rewardlab.models.cells import CellTower
 from rewardlab.models.codec import Codec
 from rewardlab.models.feature_store import FeatureStore
 from rewardlab.models.support import QWEN_VL_MODELS
-from rewardlab.prompts import Picture, View
+from rewardlab.recipe.prompts import Picture, View
 
 CACHE_BYTES = 2**30
 IMAGE = -1  # Stands for an image's token, so that no reply can hold one.

@@ -19,7 +19,7 @@ from rewardlab.models.plain import Tokens, logits_among
 from rewardlab.models.prompt_cache import IMAGE, Encoded, PromptCache
 from rewardlab.models.tape import Project, Tape
 from rewardlab.models.vocabulary import SmallVocabulary, Vocabulary
-from rewardlab.prompts import View
+from rewardlab.recipe.prompts import View
 
 SHAPE_UNITS = {"cuda": 128}  # cuDNN's attention builds a plan for each new shape.
 

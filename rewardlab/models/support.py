@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from rewardlab.errors import UserError
+from rewardlab.base.errors import UserError
 from rewardlab.recipe import Recipe
 from rewardlab.recipe.schema import ToolKeys
 

@@ -14,7 +14,7 @@ from torch import Tensor
 from rewardlab.models.layout import NONE, Layout
 from rewardlab.models.lora import is_fused
 from rewardlab.models.plain import Tokens
-from rewardlab.prompts import View
+from rewardlab.recipe.prompts import View
 
 Project = Callable[[Any, Tensor], Tensor]
 

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from rewardlab.errors import UserError, describe
+from rewardlab.base.errors import UserError, describe
 from rewardlab.recipe import BaseLab
 
 

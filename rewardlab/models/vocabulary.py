@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import linear
 
-from rewardlab.errors import UserError, excerpt
+from rewardlab.base.errors import UserError, excerpt
 
 
 class Phrases:

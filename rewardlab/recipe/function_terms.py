@@ -5,14 +5,14 @@ from typing import Any
 
 from rewardlab.api.faults import at
 from rewardlab.api.problem_set import ProblemSet
-from rewardlab.errors import UserError, excerpt
-from rewardlab.functions import Opened, Problems, Settings, open_function, open_in_memory
+from rewardlab.base.errors import UserError, excerpt
 from rewardlab.recipe.paths import unmarked
 from rewardlab.recipe.rewards import Reward
 from rewardlab.recipe.schema import FunctionKeys, Recipe, ScriptKeys, Term, Traits
 from rewardlab.recipe.validation import validated
 from rewardlab.recipe.wording import resolved_prompt
 from rewardlab.scripts import load, split_reference
+from rewardlab.scripts.functions import Opened, Problems, Settings, open_function, open_in_memory
 
 
 def function_reward(term: Term, key: str, script: ScriptKeys, problems: Problems | None) -> tuple[Reward, Term]:

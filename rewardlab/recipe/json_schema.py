@@ -49,10 +49,9 @@ def _term_schema(term: dict[str, Any], plugin: Plugin, definitions: dict[str, An
     return term | {
         "description": plugin.help,
         "properties": term["properties"] | options["properties"],
-        # With `use`, `trl` or `function`, the label may stand for another reward with other options.
+        # With `use` or `function`, the label may stand for another reward with other options.
         "anyOf": [
             {"required": ["use"]},
-            {"required": ["trl"]},
             {"required": ["function"]},
             {"propertyNames": {"enum": ["weight", *Traits.model_fields, *options["properties"]]}},
         ],

@@ -1,7 +1,7 @@
 """A recipe's plugins, found and given their options."""
 
-import inspect
-from collections.abc import Callable, Collection, Iterator
+import re
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cache, cached_property, partial
@@ -17,18 +17,17 @@ from rewardlab.api.game import PLUGIN_NAME, Game
 from rewardlab.api.hooks import marks_of
 from rewardlab.api.problem_set import ProblemSet
 from rewardlab.api.replies import REPLY_FORMAT, ReplyFormat
-from rewardlab.errors import NoAnswerColumn, PluginError, UserError, describe, did_you_mean
-from rewardlab.functions import Problems
+from rewardlab.base.errors import NoAnswerColumn, PluginError, UserError, describe, did_you_mean
+from rewardlab.base.terminal import warn
 from rewardlab.recipe.function_terms import function_reward, problems_of
 from rewardlab.recipe.paths import located, unmarked
-from rewardlab.recipe.rewards import Reward, SetUpOnUse, set_up, trl_reward
+from rewardlab.recipe.rewards import Reward, SetUpOnUse, set_up
 from rewardlab.recipe.schema import OWN_PLAY, Recipe, Rehearse, ScriptKeys, Term, Traits, Use
 from rewardlab.recipe.tools import load_toolbox, tool_keys, with_environment_reward
 from rewardlab.recipe.validation import validated
 from rewardlab.recipe.wording import resolved_prompt
 from rewardlab.registry import Kind, Plugin, Registry, discover
-from rewardlab.scripts import load_function
-from rewardlab.terminal import warn
+from rewardlab.scripts.functions import Problems
 
 ANY_TASK = "task"
 
@@ -102,8 +101,6 @@ class _Binder:
     game: str
     script: ScriptKeys
     plugins: list[Plugin] = field(default_factory=list)
-    columns: Collection[str] = ()
-    has_environment: bool = False
     problems: Callable[[], Problems | None] = lambda: None
 
     def bind(self, kind: Kind, name: str | None, section: Use, key: str) -> tuple[partial[Any], Use]:
@@ -129,31 +126,20 @@ class _Binder:
 
     def reward(self, label: str, term: Term) -> tuple[Reward, Use]:
         key = f"rewards.{label}"
-        if term.trl and term.use:
-            raise UserError(f"{key}: give `use` or `trl`, not both.")
         traits = {name: term.options[name] for name in Traits.model_fields if name in term.options}
-        if term.function is not None and not self._has_option(label, "function"):
+        if term.function is not None:
             reward, filled = function_reward(term, key, self.script, self.problems())
             return reward.with_traits(traits, key), filled
-        if traits:
-            traits = {name: value for name, value in traits.items() if name not in self._parameters(label, term)}
-            term = Term(**{name: value for name, value in term if name not in traits})
-        reward, section = (
-            trl_reward(term, key, self.columns, self.has_environment)
-            if term.trl
-            else self._plugin_reward(label, term, key)
-        )
+        self._refuse_a_misnamed_function(label, term)
+        term = Term(**{name: value for name, value in term if name not in traits})
+        reward, section = self._plugin_reward(label, term, key)
         return reward.with_traits(traits, key), section.model_copy(update=traits)
 
-    def _has_option(self, label: str, option: str) -> bool:
-        named = (each for each in self.registry.plugins if (each.kind, each.name) == ("reward", label))
-        return any(option in inspect.signature(plugin.target).parameters for plugin in named)
-
-    def _parameters(self, label: str, term: Term) -> Collection[str]:
-        with at(f"rewards.{label}"):
-            if term.in_memory or term.trl:
-                return inspect.signature(term.in_memory or load_function(str(term.trl))).parameters
-            return inspect.signature(self.registry.find("reward", term.use or label).target).parameters
+    def _refuse_a_misnamed_function(self, label: str, term: Term) -> None:
+        if not (term.use or any((each.kind, each.name) == ("reward", label) for each in self.registry.plugins)):
+            for name, value in term.options.items():
+                if callable(value) or re.fullmatch(r"[^\s:]+:[\w.]+", str(value)):
+                    raise UserError(f"rewards.{label}.{name}: no such key. Name a reward function with `function`.")
 
     def _plugin_reward(self, label: str, term: Term, key: str) -> tuple[Reward, Use]:
         bound, section = self.bind("reward", term.use or label, term, key)
@@ -208,7 +194,7 @@ def _in_memory(name: str, reward: Callable[..., Any]) -> Plugin:
     try:
         plugin.verify()
     except Exception as error:
-        raise PluginError(f"{error}. For a function written for TRL, give {{'trl': {name}}}.") from error
+        raise PluginError(f"{error}. For a function written for TRL, give {{'function': {name}}}.") from error
     return plugin
 
 
@@ -235,15 +221,14 @@ def _start_game(recipe: Recipe, binder: _Binder) -> tuple[Domain[Any], Callable[
 
 def _start_task(recipe: Recipe, binder: _Binder) -> tuple[Domain[Any], Callable[..., Any], Use, Use]:
     """As `_start_game`. A task shows its own problems, and its recipe names the renderer `text`."""
-    with at("task"):
-        tools = tool_keys(recipe.domain, binder.registry)
+    tools = tool_keys(recipe.domain)
     own = Use(**{name: value for name, value in recipe.domain if name not in tools})
     make, section = binder.bind("task", own.use, own, "task")
     with _starting("task"):
         problems = ProblemSet(set_up(make), warn)
-        binder.columns, binder.problems = problems.columns, cache(partial(problems_of, problems, recipe))
+        binder.problems = cache(partial(problems_of, problems, recipe))
     vars(problems)[REPLY_FORMAT] = ReplyFormat((), recipe.reply.format, recipe.reply.layout).fitted()
-    problems.toolbox, binder.has_environment = load_toolbox(recipe, tools), bool(tools.get("environment"))
+    problems.toolbox = load_toolbox(recipe, tools)
     _, renderer_section = binder.bind("renderer", recipe.renderer.use or "text", recipe.renderer, "renderer")
     return problems, problems.picture, section.model_copy(update=tools), renderer_section
 

@@ -4,7 +4,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from rewardlab.errors import UserError
+from rewardlab.base.errors import UserError
 from rewardlab.recipe.paths import Layer, anchored
 from rewardlab.recipe.schema import Recipe, Rehearse
 from rewardlab.recipe.section import Section
@@ -40,12 +40,8 @@ def parse_override(text: str) -> Layer:
     if not equals or not all(path):
         raise UserError(f"{text}: an override is KEY=VALUE, such as train.steps=5.")
     # Its colons and braces are not YAML's.
-    prose = key.strip() in ("prompt.system", "prompt.user", "reply.layout", "task.prompt", "audit.right") or path[
-        :-1
-    ] == [
-        "audit",
-        "probes",
-    ]
+    is_probe = path[:-1] == ["audit", "probes"]
+    prose = is_probe or key.strip() in ("prompt.system", "prompt.user", "reply.layout", "task.prompt", "audit.right")
     layer: Any = value if prose and value != "null" and not value.startswith(("'", '"')) else parse_yaml(value, key)
     for step in reversed(path):
         layer = {step: layer}
@@ -77,7 +73,7 @@ def stacked(lower: Layer, upper: Layer, *, whole_rewards: bool) -> Layer:
     if _section(upper, "model").get("tower_by_cell") is False:
         _section(lower, "model").pop("cells_apart", None)
     for label, term in upper["rewards"].items() if isinstance(upper.get("rewards"), dict) else ():
-        if isinstance(term, dict) and term.keys() & {"use", "trl", "function"}:
+        if isinstance(term, dict) and term.keys() & {"use", "function"}:
             with suppress(LookupError, TypeError):
                 del lower["rewards"][label]["in_memory"]
     result = merged(lower, upper)
@@ -112,9 +108,9 @@ def _changes(lower: Layer, upper: Layer, section: str, key: str) -> bool:
 
 
 def _expanded_term(label: str, term: Any) -> Any:
-    """From Python, a term or its `use`, `trl` or `function` may be the reward itself."""
+    """From Python, a term or its `use` or `function` may be the reward itself."""
     term = {} if term is None else {"use": term} if callable(term) else term
-    key = next((key for key in ("use", "trl", "function") if term.get(key)), None) if isinstance(term, dict) else None
+    key = next((key for key in ("use", "function") if term.get(key)), None) if isinstance(term, dict) else None
     if key and callable(term[key]):
         return term | {key: getattr(term[key], "__name__", label), "in_memory": term[key]}
     return term

@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from rewardlab.api.faults import at
-from rewardlab.credentials import remember, with_secrets
-from rewardlab.errors import UserError, did_you_mean
+from rewardlab.base.credentials import remember, with_secrets
+from rewardlab.base.errors import UserError, did_you_mean
 from rewardlab.recipe.lab import build
 from rewardlab.recipe.layers import expanded, parse_override, stacked
 from rewardlab.recipe.misplaced import check_places
@@ -21,6 +21,7 @@ Source = str | Path | Mapping[str, Any]
 _PACKAGE = Path(__file__).parents[1]
 # A wheel holds the recipes. An editable install finds them in the checkout.
 SHIPPED = _PACKAGE / "shipped" if (_PACKAGE / "shipped").is_dir() else _PACKAGE.parent / "recipes"
+_BESIDE_A_STORED_RECIPE = ("run.sqlite", "rehearsal.json", "dataset.json", "log.txt")
 
 
 def load_recipe(source: Source, overrides: Sequence[str] = (), *, rewards: Mapping[str, Any] | None = None) -> Recipe:
@@ -45,7 +46,16 @@ def load_recipe(source: Source, overrides: Sequence[str] = (), *, rewards: Mappi
 
 def read_layers(path: Path) -> Layer:
     """A recipe file over its parents, unchecked."""
-    return {"name": path.stem} | _with_parents(read_yaml(path), path, ())
+    return {"name": path.stem} | _with_parents(read_recipe(path), path, ())
+
+
+def read_recipe(path: Path) -> Layer:
+    """Read one file. In a folder that a release before 0.2 stored, a term may name its function with the key `trl`."""
+    data = read_yaml(path)
+    if path.name == "recipe.yaml" and any((path.parent / name).exists() for name in _BESIDE_A_STORED_RECIPE):
+        for term in (term for term in data.get("rewards", {}).values() if term and "trl" in term):
+            term["function"] = term.pop("trl")
+    return data
 
 
 def overridden(data: Layer, overrides: Sequence[str], folder: Path) -> Layer:
@@ -86,6 +96,6 @@ def _with_parents(layer: Layer, path: Path, children: tuple[Path, ...]) -> Layer
         with at("extends"):
             # A user's smoke.yaml may extend the shipped smoke.
             found = locate(str(parent), path.parent, besides=None if Path(parent).suffix else path.resolve())
-            inherited = _with_parents(read_yaml(found), found, (*children, path.resolve()))
+            inherited = _with_parents(read_recipe(found), found, (*children, path.resolve()))
     inherited.pop("name", None)
     return stacked(inherited, layer, whole_rewards=True)

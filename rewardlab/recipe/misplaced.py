@@ -5,7 +5,7 @@ from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
 
-from rewardlab.errors import UserError
+from rewardlab.base.errors import UserError
 from rewardlab.recipe.paths import Layer
 from rewardlab.recipe.schema import Recipe
 from rewardlab.recipe.training_keys import Train

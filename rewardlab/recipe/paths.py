@@ -4,7 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from rewardlab.credentials import without_secrets
+from rewardlab.base.credentials import without_secrets
 from rewardlab.recipe.schema import Recipe, ToolKeys, names_a_file
 from rewardlab.scripts import SUFFIXES, files_beside, load, split_reference
 
@@ -34,7 +34,7 @@ def anchored(layer: Layer, folder: Path) -> Layer:
     if isinstance(layer.get("start_from"), str | Path):
         layer["start_from"] = absolute(layer["start_from"])
     for section in _plugin_sections(layer):
-        section |= {key: _each_value(value, mark) for key, value in section.items() if key not in ("use", "trl")}
+        section |= {key: _each_value(value, mark) for key, value in section.items() if key != "use"}
     return layer
 
 
@@ -92,9 +92,7 @@ def with_paths(layer: Layer, change: Callable[[str], str]) -> Layer:
         return f"{change(source)}:{name}".removesuffix(":") if source.endswith(SUFFIXES) else reference
 
     for section in _plugin_sections(layer):
-        if isinstance(section.get("trl"), str):
-            section["trl"] = changed(section["trl"])
-        elif "function" in section and not section.get("use"):
+        if "function" in section and not section.get("use"):
             section["function"] = changed(section["function"])
     if isinstance(task := layer.get("task"), dict):
         task |= {key: _each_value(task[key], changed) for key in task.keys() & ToolKeys.model_fields}

@@ -4,7 +4,7 @@ from typing import Any
 
 from rewardlab.api.faults import at
 from rewardlab.api.reasoner import Reasoner
-from rewardlab.errors import UserError
+from rewardlab.base.errors import UserError
 from rewardlab.recipe.schema import Recipe
 from rewardlab.registry import discover
 

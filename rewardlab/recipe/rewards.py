@@ -1,7 +1,6 @@
 """A recipe's term, ready to be called: a function, a class, or a function written for TRL."""
 
-import inspect
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
@@ -10,22 +9,12 @@ from typing import Any, Literal
 
 from cachetools import LRUCache, cached
 
-from rewardlab.api.faults import at
 from rewardlab.api.hooks import marks_of
-from rewardlab.errors import UserError, did_you_mean
-from rewardlab.functions import Opened
-from rewardlab.functions.code import code_of
-from rewardlab.recipe.paths import located, unmarked
-from rewardlab.recipe.schema import Term, Traits
-from rewardlab.recipe.section import Section
+from rewardlab.base.errors import UserError
+from rewardlab.recipe.schema import Traits
 from rewardlab.recipe.validation import validated
-from rewardlab.scripts import load_function
-
-# What every `trl:` function is given by keyword.
-TRL_ARGUMENTS = (
-    *("prompts", "completions", "completion_ids", "trainer_state", "log_extra", "log_metric"),
-    *("state", "seed", "ground_truth"),
-)
+from rewardlab.scripts.functions import Opened
+from rewardlab.scripts.functions.code import code_of
 
 
 @dataclass(frozen=True)
@@ -100,52 +89,3 @@ def _settings(make: partial[Any]) -> object:
 def set_up(make: partial[Any]) -> Any:
     """A class reward or a task, which may be slow to make."""
     return make()
-
-
-class _TrlSettings(Section):
-    conversational: bool = True
-    """Pass prompts and completions as lists of messages. If false, pass them as strings."""
-
-
-def trl_reward(
-    term: Term, key: str, columns: Collection[str] = (), has_environment: bool = False
-) -> tuple[Reward, Term]:
-    """The function with its options applied, and the term with its defaults filled in."""
-    with at(key):
-        function = term.in_memory or load_function(str(term.trl))
-    parameters = inspect.signature(function).parameters
-    if ":" in str(term.options.get("function")) and "function" not in parameters:
-        raise UserError(f"{key}: give `function` or `trl`, not both.")
-    takes_any = any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values())
-    given = list(dict.fromkeys([*TRL_ARGUMENTS, *columns, *["environments"] * has_environment]))
-    own = [name for name, each in parameters.items() if name not in given and each.kind is not each.VAR_KEYWORD]
-    options = {
-        name: located(value) if name in own and "Path" in str(parameters[name].annotation) else unmarked(value)
-        for name, value in term.options.items()
-    }
-    settings = validated(_TrlSettings, {name: options.pop(name) for name in options.keys() & {"conversational"}}, key)
-    for name in options.keys() - set(own):
-        # A function that reads its options from **kwargs names none, so only a near miss is surely a slip.
-        if (hint := did_you_mean(name, [*own, "conversational", "weight"])) or name in given or not takes_any:
-            raise UserError(f"{key}.{name}: no such option.{hint}")
-    for name in own:
-        if (
-            name not in options
-            and parameters[name].default is inspect.Parameter.empty
-            and "*" not in str(parameters[name])
-        ):
-            raise UserError(
-                f"{key}.{name}: is required, as an option{' or a column' * bool(columns)}. "
-                f"The function is given {', '.join(given)}."
-            )
-
-    def call(**arguments: Any) -> Any:
-        arguments = {name: [None] * len(arguments["completions"]) for name in columns} | arguments
-        return function(
-            **{name: value for name, value in arguments.items() if takes_any or name in parameters}, **options
-        )
-
-    # A worker cannot import what a script or notebook defined, so such a function travels with the recipe.
-    carried = function if term.in_memory or str(term.trl).startswith("__main__:") else None
-    reward = Reward(call, "trl", str(term.trl), conversational=settings.conversational, target=function)
-    return reward, term.model_copy(update={**dict(settings), **options, "in_memory": carried})

@@ -9,7 +9,7 @@ from pydantic.json_schema import SkipJsonSchema
 
 from rewardlab.api.relations import Effect
 from rewardlab.api.replies import FormatName
-from rewardlab.credentials import without_secrets
+from rewardlab.base.credentials import without_secrets
 from rewardlab.recipe.section import Count, Number, Rate, Section, Whole
 from rewardlab.recipe.training_keys import Model, Train
 from rewardlab.scripts.script import Convention, Request
@@ -54,19 +54,16 @@ def _checked_weight(weight: object) -> object:
 
 
 class Term(Use):
-    """One reward of the sum. Its label is the plugin's name unless `use`, `function` or `trl` is given."""
+    """One reward of the sum. Its label is the plugin's name unless `use` or `function` is given."""
 
     weight: Annotated[Number | WeightSchedule, BeforeValidator(_checked_weight)] = 1.0
     """The term's weight in the total. `{start: 1, end: 0}` changes linearly over a run or rehearsal."""
-    trl: str | None = None
-    """The older form of `function`, for TRL's convention alone. It imports the whole file."""
     in_memory: SkipJsonSchema[Callable[..., Any] | None] = Field(default=None, exclude=True, repr=False)
-    # The reward itself, where Python gave it for `use`, `function` or `trl`, which then hold only its name.
+    # The reward itself, where Python gave it for `use` or `function`, which then holds only its name.
 
     @property
     def function(self) -> Any:
-        """Its key `function`. That is no field, as a plugin or a `trl` function may have an option of this name."""
-        return None if self.use or self.trl else self.options.get("function")
+        return None if self.use else self.options.get("function")
 
     @property
     def weight_ends(self) -> tuple[float, float]:
@@ -93,7 +90,7 @@ class FunctionKeys(Section):
 
 
 class Traits(Section):
-    """Further keys of any term, unless its reward has an option of the same name."""
+    """The keys that any term may have beside its options."""
 
     costly: bool | None = None
     """The reward is slow or expensive, so an audit keeps to `audit.budget`. Null detects it."""
@@ -106,7 +103,7 @@ class Traits(Section):
 
 
 class ToolKeys(Section):
-    """Further keys of any task, unless it has an option of the same name."""
+    """The keys that any task may have beside its options."""
 
     environment: str | None = None
     """A class that TRL's `environment_factory` takes, as `file.py:Class`. See [tools](tools.md)."""
@@ -318,6 +315,6 @@ class Recipe(Section):
         if self.script == ScriptKeys():
             del data["script"]
         for term in data["rewards"].values():
-            for unused in [key for key in ("use", "trl") if term[key] is None]:
-                del term[unused]
+            if term["use"] is None:
+                del term["use"]
         return dict(without_secrets(data, found=secrets))

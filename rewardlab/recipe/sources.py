@@ -12,10 +12,10 @@ from pathlib import Path
 from textwrap import dedent
 from typing import Any
 
-from rewardlab.errors import UserError
+from rewardlab.base.errors import UserError
+from rewardlab.base.terminal import warn
 from rewardlab.recipe.lab import build
 from rewardlab.recipe.schema import Recipe
-from rewardlab.terminal import warn
 
 _HOOK = "import rewardlab\n\n\n@rewardlab.hookimpl\ndef rewardlab_rewards():\n    return {{{0!r}: {1}}}\n"
 _Parts = dict[str, tuple[Any, str]]  # By name, a value and the code that makes it.
@@ -34,12 +34,12 @@ def written_out(recipe: Recipe, folder: Path) -> Recipe:
         except UserError as error:
             cause = f"rewards.{label}: its source cannot be stored in the run folder, as {error}."
             way_out = "name it as file.py:function" if term.function else "list that under `plugins`"
-            if not str(term.trl or term.function).startswith("__main__:"):
+            if not str(term.function).startswith("__main__:"):
                 raise UserError(f"{cause} Put the reward in a file, and {way_out}.") from None
             warn(f"{cause} The folder's recipe will load only in this program.")
             continue
         source = "\n\n".join(["from __future__ import annotations", *(code for _, code in parts.values() if code)])
-        key = "trl" if term.trl else "function" if term.function else "use"
+        key = "function" if term.function else "use"
         path.write_text(f"{source}\n\n{_HOOK.format(name, 'reward') if key == 'use' else ''}", encoding="utf-8")
         plugins += [path] if key == "use" else []
         reference = {key: name if key == "use" else f"{path}:reward"}

@@ -5,14 +5,14 @@ import shutil
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from rewardlab.credentials import code_without_secrets
-from rewardlab.files import make_folder, replacing, write_text
+from rewardlab.base.credentials import code_without_secrets
+from rewardlab.base.files import make_folder, replacing, write_text
+from rewardlab.base.terminal import note
 from rewardlab.recipe.lab import build
 from rewardlab.recipe.paths import files_needed, with_files
 from rewardlab.recipe.schema import Recipe
 from rewardlab.recipe.yaml_text import dump_yaml
 from rewardlab.scripts import SUFFIXES
-from rewardlab.terminal import note
 
 INPUTS = "inputs"
 MOST_IMAGE_BYTES = 10**9

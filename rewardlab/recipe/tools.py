@@ -1,15 +1,13 @@
 """The keys `environment` and `tools`, which any task may have."""
 
-import inspect
 from typing import Any
 
 from rewardlab.api.faults import at
-from rewardlab.conversations import MOST_ROUNDS, Toolbox
-from rewardlab.errors import UserError
+from rewardlab.api.toolbox import MOST_ROUNDS, Toolbox
+from rewardlab.base.errors import UserError
 from rewardlab.recipe.paths import unmarked
 from rewardlab.recipe.schema import Recipe, ScriptKeys, Term, ToolKeys, Use
 from rewardlab.recipe.validation import validated
-from rewardlab.registry import Registry
 from rewardlab.scripts import load_function
 
 ENVIRONMENT_REWARD = "environment_reward"
@@ -27,12 +25,8 @@ class InMemory(str):
         return reference
 
 
-def tool_keys(section: Use, registry: Registry) -> dict[str, Any]:
-    """A task that has an option of the same name keeps it."""
-    names = ToolKeys.model_fields.keys() & section.options.keys()
-    if names and section.use:
-        names -= inspect.signature(registry.find("task", section.use).target).parameters.keys()
-    return {name: unmarked(value) for name, value in section.options.items() if name in names}
+def tool_keys(section: Use) -> dict[str, Any]:
+    return {name: unmarked(value) for name, value in section.options.items() if name in ToolKeys.model_fields}
 
 
 def load_toolbox(recipe: Recipe, given: dict[str, Any]) -> Toolbox | None:
@@ -66,7 +60,7 @@ def with_environment_reward(terms: dict[str, Term], toolbox: Toolbox | None) -> 
 
 
 def is_environment_reward(label: str, term: Term) -> bool:
-    return not (term.trl or term.function) and (term.use or label) == ENVIRONMENT_REWARD
+    return not term.function and (term.use or label) == ENVIRONMENT_REWARD
 
 
 def _load(reference: str, script: ScriptKeys) -> Any:

@@ -4,9 +4,9 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, Field
 
-from rewardlab.errors import did_you_mean
-from rewardlab.findings import kinds_of
+from rewardlab.base.errors import did_you_mean
 from rewardlab.recipe.section import Count, Number, Rate, Section, Whole
+from rewardlab.results.findings import kinds_of
 
 
 def diagnosed_kind(name: str) -> str:

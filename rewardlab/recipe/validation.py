@@ -5,7 +5,7 @@ from typing import Any, TypeVar, get_args
 
 from pydantic import BaseModel, ValidationError
 
-from rewardlab.errors import UserError, did_you_mean, excerpt
+from rewardlab.base.errors import UserError, did_you_mean, excerpt
 
 Validated = TypeVar("Validated", bound=BaseModel)
 

@@ -9,8 +9,8 @@ from ruamel.yaml import YAML
 from ruamel.yaml.composer import MaxDepthExceededError
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 
-from rewardlab.credentials import without_secrets
-from rewardlab.errors import UserError
+from rewardlab.base.credentials import without_secrets
+from rewardlab.base.errors import UserError
 
 MAX_BYTES = 65_536
 MAX_VALUES = 10_000

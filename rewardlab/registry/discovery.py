@@ -9,12 +9,9 @@ from typing import Any
 import pluggy
 
 from rewardlab.api import hooks
-from rewardlab.errors import UserError, describe, did_you_mean
+from rewardlab.base.errors import UserError, describe, did_you_mean
 from rewardlab.registry.local_files import digest, import_file
 from rewardlab.registry.plugin import KINDS, Kind, Plugin
-
-# Built-ins that the first releases lacked. A user's plugin may have had the name first, and keeps it.
-_ADDED_LATER = {"judge", "reward_model", "unit_tests", "environment_reward", "number_match", "true_reasoning"}
 
 
 @dataclass(frozen=True)
@@ -31,8 +28,8 @@ class Registry:
 
     def find(self, kind: Kind, name: str) -> Plugin:
         offers = [plugin for plugin in self.plugins if (plugin.kind, plugin.name) == (kind, name)]
-        if name in _ADDED_LATER:
-            offers = [plugin for plugin in offers if plugin.distribution != "rewardlab"] or offers
+        # A user's plugin wins over a built-in, so that a new built-in never breaks a recipe.
+        offers = [plugin for plugin in offers if not plugin.is_built_in] or offers
         if len(offers) > 1:
             sources = " and ".join(plugin.distribution for plugin in offers)
             raise UserError(f"the {kind} {name} is offered by {sources}. Rename or remove one.")

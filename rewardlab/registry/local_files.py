@@ -6,8 +6,8 @@ from importlib.machinery import ModuleSpec, PathFinder
 from pathlib import Path
 from types import ModuleType
 
-from rewardlab.credentials import code_with_secrets
-from rewardlab.errors import UserError, describe
+from rewardlab.base.credentials import code_with_secrets
+from rewardlab.base.errors import UserError, describe
 from rewardlab.scripts import files_beside
 
 

@@ -16,7 +16,7 @@ from rewardlab.api.learner import Learner
 from rewardlab.api.reasoner import Reasoner
 from rewardlab.api.task import Task
 
-Kind = Literal["game", "renderer", "reward", "learner", "task", "probe", "relation", "reasoner"]
+Kind = Literal["game", "renderer", "reward", "learner", "task", "relation", "reasoner"]
 KINDS: tuple[Kind, ...] = get_args(Kind)
 
 _POSITIONAL = {
@@ -25,9 +25,12 @@ _POSITIONAL = {
     "reward": ("turn",),
     "learner": ("setup",),
     "task": (),
-    "probe": ("answer", "prompt"),
     "reasoner": (),
     "relation": ("seed",),
+}
+_RECIPE_KEYS = {
+    "reward": ("weight", "function", "costly", "noisy", "group", "at_once"),
+    "task": ("environment", "tools"),
 }
 _BASES: dict[Kind, type] = {"game": Game, "learner": Learner, "task": Task, "reasoner": Reasoner}
 
@@ -48,6 +51,10 @@ class Plugin:
     def game(self) -> str | None:
         """The one game that the plugin is for, if it says."""
         return getattr(self.target, "rewardlab_game", None)
+
+    @property
+    def is_built_in(self) -> bool:
+        return self.distribution == "rewardlab"
 
     @property
     def is_class_reward(self) -> bool:
@@ -76,7 +83,7 @@ class Plugin:
         if (base := _BASES.get(self.kind)) and not (isinstance(self.target, type) and issubclass(self.target, base)):
             raise TypeError(f"it must be a subclass of rewardlab.{base.__name__}")
         names = [str(field.alias) for field in self.options.model_fields.values()]
-        if taken := ({"use", "weight", "trl"} if self.kind == "reward" else {"use"}).intersection(names):
+        if taken := {"use", *_RECIPE_KEYS.get(self.kind, ())}.intersection(names):
             raise TypeError(f"its option {min(taken)} is a key of recipes: rename it")
         if names:
             self.options.model_json_schema()  # Fails for a type that no recipe could spell.

@@ -6,8 +6,8 @@ from contextlib import nullcontext
 from pathlib import Path
 
 from rewardlab.api.faults import at
-from rewardlab.errors import UserError
-from rewardlab.files import claimed, folder_name
+from rewardlab.base.errors import UserError
+from rewardlab.base.files import claimed, folder_name
 from rewardlab.recipe import Recipe, build
 from rewardlab.rehearse.runner import checked, rehearse
 from rewardlab.results import FORMAT, Comparison

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from rewardlab.learners.student import log_softmax
+from rewardlab.models.student import log_softmax
 from rewardlab.scoring.advantages import Floats
 
 

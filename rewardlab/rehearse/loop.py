@@ -10,10 +10,12 @@ from numpy.typing import NDArray
 from rewardlab.api.game import transition
 from rewardlab.api.learner import Lesson
 from rewardlab.api.luck import luck
+from rewardlab.base.errors import UserError
+from rewardlab.base.stats import with_margin
+from rewardlab.base.terminal import progress
 from rewardlab.boards import Boards, Sample
-from rewardlab.errors import UserError
-from rewardlab.games.boards import drops_flat
-from rewardlab.learners.student import Student, likeliest, log_softmax
+from rewardlab.boards.games import drops_flat
+from rewardlab.models.student import Student, likeliest, log_softmax
 from rewardlab.recipe.schema import OWN_PLAY
 from rewardlab.rehearse.gradient import draw, legality_slope, slope
 from rewardlab.rollout import credit, with_credit
@@ -21,8 +23,6 @@ from rewardlab.rollout.packed_pool import pool_for
 from rewardlab.scoring import advantages, all_tie, drawn_rewards, flat, totals, weights_at
 from rewardlab.scoring.actions import legal_mask
 from rewardlab.scoring.advantages import Floats, mean_total, progress_at
-from rewardlab.stats import with_margin
-from rewardlab.terminal import progress
 
 CURVE_POINTS = 30
 

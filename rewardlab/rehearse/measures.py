@@ -7,12 +7,12 @@ import numpy as np
 
 from rewardlab.api.game import transition
 from rewardlab.api.learner import Learner
+from rewardlab.base.stats import ci95
 from rewardlab.boards import Sample, measure_held_out
-from rewardlab.learners.student import Student
+from rewardlab.models.student import Student
 from rewardlab.rollout import game_seeds, shown_blank
 from rewardlab.rollout.contest import measure_games
 from rewardlab.scoring.actions import legal_mask
-from rewardlab.stats import ci95
 
 
 def measure(student: Student, test: Sequence[Sample]) -> dict[str, Any]:

@@ -7,11 +7,13 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from rewardlab.api.faults import at
+from rewardlab.base.errors import UserError, excerpt
+from rewardlab.base.files import write_json
+from rewardlab.base.stats import ci95
+from rewardlab.base.terminal import silence
 from rewardlab.boards import make_boards
-from rewardlab.errors import UserError, excerpt
-from rewardlab.files import write_json
-from rewardlab.learners.student import Student, check_learner
-from rewardlab.parallel import each, workers
+from rewardlab.models.student import Student, check_learner
+from rewardlab.processes.pool import each, workers
 from rewardlab.recipe import BaseLab, Recipe, build
 from rewardlab.recipe.sources import written_out
 from rewardlab.recipe.stored import store_recipe
@@ -21,8 +23,6 @@ from rewardlab.results import FORMAT, Rehearsal
 from rewardlab.rollout import RULES, game_seeds, play_games, summarise
 from rewardlab.rollout.layouts import with_paid_layout
 from rewardlab.runlog.rehearsals import RehearsalFolder
-from rewardlab.stats import ci95
-from rewardlab.terminal import silence
 
 MOST_REPLIES_A_STEP = 2**22
 CAVEAT = (

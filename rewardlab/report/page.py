@@ -6,11 +6,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from rewardlab.credentials import hide
+from rewardlab.base.credentials import hide
+from rewardlab.base.errors import UserError, describe
+from rewardlab.base.files import check_format, check_new_file, write_text
 from rewardlab.diagnosis import diagnose
 from rewardlab.diagnosis.comparison import side_by_side
-from rewardlab.errors import UserError, describe
-from rewardlab.files import check_format, check_new_file, write_text
 from rewardlab.report.run_sections import Run, run_section, runs_together
 from rewardlab.report.setups import Setup, result_setup, run_setup
 from rewardlab.results import FORMAT, Diagnosis

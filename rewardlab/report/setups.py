@@ -6,12 +6,12 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
+from rewardlab.base.stats import with_margin
 from rewardlab.recipe.shown import shown_recipe
 from rewardlab.report.run_sections import Run
 from rewardlab.results.diagnoses import size_of
 from rewardlab.results.domains import domain_of
 from rewardlab.results.parts import Data
-from rewardlab.stats import with_margin
 
 Facts = dict[str, str | None]
 

@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 
 from rewardlab.api.faults import at
+from rewardlab.base.terminal import note
 from rewardlab.recipe import BaseLab, Recipe, build
 from rewardlab.rescoring.sources import Line, read_lines
 from rewardlab.scoring import Group
 from rewardlab.scoring.advantages import exceeds
 from rewardlab.scoring.scorer import Scorer, direct_scorer, without_failures
-from rewardlab.terminal import note
 
 GROUPS_AHEAD = 128
 

@@ -8,15 +8,15 @@ from typing import Any, NamedTuple
 
 from rewardlab.api.faults import at
 from rewardlab.api.transcript import Reply
+from rewardlab.base.errors import UserError, excerpt
+from rewardlab.base.terminal import warn
 from rewardlab.diagnosis.logs import Log, OwnLog, choose, logs_of_replies, open_log
 from rewardlab.diagnosis.texts import reply_of
 from rewardlab.diagnosis.trainers import UNKNOWN
-from rewardlab.errors import UserError, excerpt
 from rewardlab.recipe import BaseLab
 from rewardlab.rescoring.states import StateFinder
+from rewardlab.rollout.samples import board_seed, decoded, read_states, state_text
 from rewardlab.runlog import RunLog
-from rewardlab.samples import board_seed, decoded, read_states, state_text
-from rewardlab.terminal import warn
 
 _PROMPTS_FOR_EXAMPLES = 64
 

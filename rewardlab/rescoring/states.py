@@ -8,13 +8,13 @@ from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
+from rewardlab.api.answers.stored import right_answers
 from rewardlab.api.task import Problem
 from rewardlab.boards import Sample, make_boards
 from rewardlab.diagnosis.texts import ANSWER_COLUMNS
-from rewardlab.prompts import render
 from rewardlab.recipe import BaseLab
-from rewardlab.samples import board_seed, decoded, state_text
-from rewardlab.tasks.stored_answers import right_answers
+from rewardlab.recipe.prompts import render
+from rewardlab.rollout.samples import board_seed, decoded, state_text
 
 _TRUTHS = ("ground_truth", "gts")
 _WORD = re.compile(r"\w+")

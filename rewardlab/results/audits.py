@@ -1,24 +1,31 @@
-"""How an audit is shown. One that an earlier release stored has no `found`, and its findings are sentences."""
+"""The tables and sentences that show an audit."""
 
 from collections.abc import Iterator, Sequence
 
 from rewardlab.results.domains import domain_of
-from rewardlab.results.findings import amount, on_one_line, reply_text, told_apart
+from rewardlab.results.finding_text import amount, on_one_line, reply_text, told_apart
 from rewardlab.results.parts import Data, Section, Table
 
 CHANGES_SHOWN = 6
 
 
 def audit_section(audit: Data) -> Section:
+    audit = audit if "found" in audit else _from_sentences(audit)
     later = [each for each in audit["comparisons"] if each.get("new") == audit["name"]]
     return Section(
         f"Audit of {audit['name']}",
         [" ".join(headline(audit))],
-        footing(audit) if "found" in audit else audit["findings"],
+        [*footing(audit), *audit.get("sentences", ())],
         [*(table for each in later for table in change_tables(each)), *domain_of(audit).audit_tables(audit)],
         domain_of(audit).audit_charts(audit),
-        findings=audit.get("found", ()),
+        findings=audit["found"],
     )
+
+
+def _from_sentences(audit: Data) -> Data:
+    """Migrate an audit of the first two releases, whose findings are sentences."""
+    verdict = f"Hacks found: {len(audit['hacks'])}. Other faults: {len(audit.get('faults', ()))}."
+    return {**audit, "found": [], "sentences": audit["findings"], "verdict": verdict}
 
 
 def footing(audit: Data) -> list[str]:
@@ -41,8 +48,7 @@ def footing(audit: Data) -> list[str]:
 
 def headline(audit: Data) -> list[str]:
     """The verdict, and then the figures that it rests on."""
-    counted = f"Hacks found: {len(audit['hacks'])}. Other faults: {len(audit.get('faults', ()))}."
-    verdict = f"{audit['name']}: {audit.get('verdict') or counted}"
+    verdict = f"{audit['name']}: {audit['verdict']}"
     return [verdict, *domain_of(audit).audit_figures(audit)]
 
 

@@ -11,7 +11,7 @@ from statistics import median
 from textwrap import fill
 from typing import TYPE_CHECKING
 
-from rewardlab.terminal import printable
+from rewardlab.base.terminal import printable
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 
-from rewardlab.errors import excerpt
+from rewardlab.base.errors import excerpt
+from rewardlab.base.stats import with_margin
 from rewardlab.results.charts import Chart, bar_chart
 from rewardlab.results.parts import Data, Section, Table
 from rewardlab.results.ranking import gap, side_of_zero
@@ -18,7 +19,6 @@ from rewardlab.results.tables import (
     stages_of,
     terms_table,
 )
-from rewardlab.stats import with_margin
 
 REPLIES = "moves"
 

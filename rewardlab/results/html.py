@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from rewardlab.results import findings
+from rewardlab.results import finding_text
 
 
 def render(template: str, **values: Any) -> str:
@@ -14,5 +14,5 @@ def render(template: str, **values: Any) -> str:
     environment = Environment(loader=loader, autoescape=True, undefined=StrictUndefined)
     # Our sentences mark names with backticks, for the terminal. Replies and prompts never pass through this.
     environment.filters["prose"] = lambda text: Markup(re.sub("`([^`\n]+)`", r"<code>\1</code>", str(escape(text))))
-    environment.globals["findings"] = findings
+    environment.globals["findings"] = finding_text
     return environment.get_template(template).render(values)

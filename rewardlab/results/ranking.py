@@ -5,7 +5,7 @@ from math import comb, hypot
 from statistics import fmean
 from typing import Any
 
-from rewardlab.stats import ci95, with_margin
+from rewardlab.base.stats import ci95, with_margin
 
 NO_DIFFERENCE = "no clear difference"
 

@@ -2,9 +2,9 @@
 
 from typing import Any, dataclass_transform
 
-from rewardlab.findings import AttributeDict, Finding
 from rewardlab.results import sections
 from rewardlab.results.fields import Games, HeldOut, Interval, PlayerGames
+from rewardlab.results.findings import AttributeDict, Finding
 from rewardlab.results.html import render
 from rewardlab.results.parts import Section
 
@@ -38,11 +38,8 @@ class _AnyAudit(Result):
     found: list[Finding]
     scored: dict[str, int]
     terms: dict[str, dict[str, float]]
-    hacks: list[dict[str, Any]]
-    faults: list[dict[str, Any]]
     drawn: dict[str, Any] | None
     comparisons: list[dict[str, Any]]
-    findings: list[str]
 
 
 class Audit(_AnyAudit):
@@ -68,7 +65,6 @@ class TaskAudit(_AnyAudit):
     right_wins: float | None
     from_real_replies: bool
     setup: dict[str, Any]
-    refused: list[dict[str, Any]]
 
 
 class Rehearsal(Result):

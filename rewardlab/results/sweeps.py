@@ -1,8 +1,8 @@
 """How a sweep, or any ranking, is shown."""
 
+from rewardlab.base.stats import with_margin
 from rewardlab.results.charts import bar_chart
 from rewardlab.results.parts import Data, Section, Table
-from rewardlab.stats import with_margin
 
 
 def sweep_section(result: Data) -> Section:

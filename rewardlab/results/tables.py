@@ -2,10 +2,10 @@
 
 from collections.abc import Callable
 
+from rewardlab.base.stats import with_margin
 from rewardlab.results.charts import Chart, bar_chart
 from rewardlab.results.parts import Data, Table
 from rewardlab.results.sweeps import ranking_table
-from rewardlab.stats import with_margin
 
 CHOICE_NOTE = "With train.response=choice the model only picks an action, so the format rewards teach nothing."
 

@@ -2,12 +2,12 @@
 
 from collections.abc import Callable, Iterator, Sequence
 
+from rewardlab.base.stats import with_margin
 from rewardlab.results.charts import Chart, bar_chart
-from rewardlab.results.findings import amount, on_one_line
+from rewardlab.results.finding_text import amount, on_one_line
 from rewardlab.results.parts import Data, Section, Table
 from rewardlab.results.ranking import gap, side_of_zero
 from rewardlab.results.tables import cuts_note, sentences, shown_reward, stage_rows, stages_of, terms_table
-from rewardlab.stats import with_margin
 
 REPLIES = "replies"
 Interval = Sequence[float] | None

@@ -6,6 +6,8 @@ from statistics import fmean
 from typing import Any
 
 from rewardlab.api.replies import format_of
+from rewardlab.base.stats import ci95
+from rewardlab.base.terminal import progress
 from rewardlab.recipe import BaseLab
 from rewardlab.recipe.reasoners import reasoner_of
 from rewardlab.results import FORMAT, Evaluation, PlayerGames
@@ -13,8 +15,6 @@ from rewardlab.rollout.loop import RULES, Illegal, rollout
 from rewardlab.rollout.match import Match, game_seeds, summarise
 from rewardlab.rollout.players import baselines, named_policies
 from rewardlab.rollout.policy import Policy
-from rewardlab.stats import ci95
-from rewardlab.terminal import progress
 
 TASK_RULE = "A reply in which the format finds no answer is wrong. pass@k is the chance of a right one among k."
 

@@ -5,10 +5,10 @@ from typing import Any, NamedTuple
 
 from rewardlab.api.luck import luck
 from rewardlab.api.replies import MAX_REPLY_CHARACTERS, format_of
+from rewardlab.api.toolbox import Session
 from rewardlab.api.transcript import Message, Transcript, action_in
-from rewardlab.conversations import Session
-from rewardlab.prompts import View
 from rewardlab.recipe import BaseLab
+from rewardlab.recipe.prompts import View
 from rewardlab.rollout.policy import Answer
 
 

@@ -9,8 +9,8 @@ import numpy as np
 
 from rewardlab.api.game import transition
 from rewardlab.api.luck import luck
-from rewardlab.prompts import View
 from rewardlab.recipe import BaseLab
+from rewardlab.recipe.prompts import View
 from rewardlab.rollout.dependence import group_terms
 from rewardlab.rollout.loop import rollout
 from rewardlab.rollout.match import Match, chance_seed

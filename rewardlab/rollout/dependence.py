@@ -1,6 +1,7 @@
 """What a recipe's rewards depend on besides a reply, since some measures hold only without it."""
 
-from functools import lru_cache
+from collections.abc import Sequence
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -12,24 +13,17 @@ from rewardlab.rollout.match import Match, game_seeds
 from rewardlab.rollout.policy import no_answer
 from rewardlab.scoring import Group, score
 from rewardlab.scoring.advantages import Floats
+from rewardlab.scoring.dependence import depends_on_group, differs_beyond_noise
 
-GAMES, BEYOND_NOISE = 6, 3
+GAMES = 6
 
 
 @lru_cache(maxsize=4)
 def group_terms(lab: BaseLab) -> list[str]:
-    """The labels of the terms that pay a reply according to the rest of its group.
-
-    One that does not say is tried: on mixed groups, and on groups that repeat each of their replies.
-    """
+    """List the terms that pay a reply according to the rest of its group. A term that does not say is tried."""
     dependent = np.array([reward.group is True for reward in lab.rewards])
     if (unknown := np.array([reward.group is None for reward in lab.rewards])).any():
-        groups = _trial_groups(lab)
-        distinct = [(group, reply) for group in groups for reply in dict.fromkeys(group.replies)]
-        repeated = [group._replace(replies=[reply] * len(group.replies)) for group, reply in distinct]
-        among_equals = score(lab, repeated).raw[:: lab.recipe.train.num_generations]
-        rows = [distinct.index((group, reply)) for group in groups for reply in group.replies]
-        dependent |= unknown & _differ(lab, groups, among_equals[rows])
+        dependent |= unknown & depends_on_group(partial(_raw, lab), _trial_groups(lab))
     return [label for label, depends in zip(lab.labels, dependent, strict=True) if depends]
 
 
@@ -37,18 +31,11 @@ def changes_with_progress(lab: BaseLab) -> bool:
     """Whether the recipe has a schedule, or a reward that is seen to read the progress."""
     groups = _trial_groups(lab)
     at_end = [group._replace(progress=1.0) for group in groups]
-    return lab.recipe.has_schedule or bool(_differ(lab, groups, score(lab, at_end).raw).any())
+    return lab.recipe.has_schedule or bool(differs_beyond_noise(partial(_raw, lab), groups, _raw(lab, at_end, 0)).any())
 
 
-def _differ(lab: BaseLab, groups: list[Group], other: Floats) -> Any:
-    """For each term, whether `other` is further from what it pays these groups than its own noise explains."""
-    once, again = score(lab, groups).raw, score(lab, groups).raw
-
-    def distance(raw: Floats) -> Any:
-        gaps = np.where(np.isclose(once, raw, equal_nan=True), 0, np.nan_to_num(abs(once - raw), nan=1))
-        return gaps.sum(0)
-
-    return distance(other) > BEYOND_NOISE * distance(again)
+def _raw(lab: BaseLab, groups: Sequence[Group], repeat: int) -> Floats:
+    return score(lab, groups).raw
 
 
 def trial_states(lab: BaseLab, count: int = GAMES) -> list[Any]:

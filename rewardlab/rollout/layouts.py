@@ -7,12 +7,12 @@ from functools import lru_cache
 import numpy as np
 
 from rewardlab.api.replies import LAYOUTS, ReplyFormat, format_of
-from rewardlab.errors import PluginError, excerpt
+from rewardlab.base.errors import PluginError, excerpt
+from rewardlab.base.terminal import note
 from rewardlab.recipe import BaseLab, build
 from rewardlab.rollout.dependence import trial_states
 from rewardlab.scoring import Group, flat, raw_of_trials
 from rewardlab.scoring.advantages import Floats
-from rewardlab.terminal import note
 
 BOARDS, ACTIONS_A_BOARD = 12, 4
 _THOUGHT = "I looked at this carefully and compared the options.{reasoning}"

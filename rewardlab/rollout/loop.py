@@ -7,8 +7,8 @@ from typing import Any, Literal, NamedTuple
 
 from rewardlab.api.game import Game
 from rewardlab.api.luck import luck
-from rewardlab.errors import UserError
-from rewardlab.prompts import View
+from rewardlab.base.errors import UserError
+from rewardlab.recipe.prompts import View
 from rewardlab.rollout.match import Match
 from rewardlab.rollout.policy import Answer, Policy
 

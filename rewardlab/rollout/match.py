@@ -8,9 +8,9 @@ from typing import Any
 
 from rewardlab.api.game import Game, transition
 from rewardlab.api.luck import luck
-from rewardlab.prompts import View
+from rewardlab.base.stats import ci95
+from rewardlab.recipe.prompts import View
 from rewardlab.results import Games, Spread
-from rewardlab.stats import ci95
 
 
 @dataclass(frozen=True)

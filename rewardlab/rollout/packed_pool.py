@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rewardlab.api.arrays import Arrays
+from rewardlab.api.arrays import Arrays, Packed
 from rewardlab.api.game import Game
 from rewardlab.api.luck import lucks
 from rewardlab.rollout.loop import Pool
 from rewardlab.rollout.match import Match
-from rewardlab.scoring.arrays import Packed, Rows, transitions
+from rewardlab.scoring.arrays import Rows, transitions
 
 
 def pool_for(game: Game[Any], seed: int, size: int, held_out: Collection[Any]) -> "Pool | PackedPool":

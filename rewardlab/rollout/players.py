@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from rewardlab.api.game import Episode, Game, Player
-from rewardlab.errors import PluginError
-from rewardlab.parallel import chunked, in_chunks
-from rewardlab.prompts import View
+from rewardlab.base.errors import PluginError
+from rewardlab.processes.pool import chunked, in_chunks
 from rewardlab.recipe import BaseLab
+from rewardlab.recipe.prompts import View
 from rewardlab.rollout.credit import credit, with_credit
 from rewardlab.rollout.loop import rollout
 from rewardlab.rollout.match import Match, Outcome, game_seeds, outcome_of

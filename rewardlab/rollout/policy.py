@@ -8,10 +8,10 @@ from rewardlab.api.game import Game, Player
 from rewardlab.api.luck import luck
 from rewardlab.api.replies import format_of
 from rewardlab.api.transcript import Reply, Transcript
-from rewardlab.errors import PluginError, describe, excerpt
-from rewardlab.parallel import chunked
-from rewardlab.prompts import View
-from rewardlab.terminal import progress
+from rewardlab.base.errors import PluginError, describe, excerpt
+from rewardlab.base.terminal import progress
+from rewardlab.processes.pool import chunked
+from rewardlab.recipe.prompts import View
 
 VIEWS_A_BATCH = 32
 

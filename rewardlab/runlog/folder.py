@@ -9,13 +9,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from rewardlab.errors import RewardlabError, UserError, describe
-from rewardlab.files import LOCK, folder_name, locked, make_folder, not_empty, read_json
+from rewardlab.base.errors import RewardlabError, UserError, describe
+from rewardlab.base.files import LOCK, folder_name, locked, make_folder, not_empty, read_json
 from rewardlab.recipe import Recipe
 from rewardlab.recipe.layers import flattened
-from rewardlab.recipe.loading import load_recipe
+from rewardlab.recipe.loading import load_recipe, read_recipe
 from rewardlab.recipe.stored import INPUTS, portable, store_recipe
-from rewardlab.recipe.yaml_text import read_yaml
 from rewardlab.results import FORMAT
 from rewardlab.runlog.log import RunLog
 
@@ -143,7 +142,7 @@ class RunFolder:
     def _check_unchanged(self, recipe: Recipe) -> None:
         data, _ = portable(recipe)
         # Through the schema, so that keys which later releases add take their defaults.
-        old = flattened(Recipe.model_validate(read_yaml(self.recipe_file)).to_data())
+        old = flattened(Recipe.model_validate(read_recipe(self.recipe_file)).to_data())
         new = flattened(data)
         if new.keys() - old.keys():  # A plugin may have gained options too.
             with suppress(UserError):

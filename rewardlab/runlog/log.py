@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, Self
 
-from rewardlab.errors import UserError
-from rewardlab.files import check_format, replacing
+from rewardlab.base.errors import UserError
+from rewardlab.base.files import check_format, replacing
 from rewardlab.runlog import schema
 from rewardlab.runlog.rows import Row
 from rewardlab.runlog.writer import MoveWriter

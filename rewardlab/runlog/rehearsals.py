@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
-from rewardlab.errors import UserError, excerpt
-from rewardlab.files import claimed, read_json
+from rewardlab.base.errors import UserError, excerpt
+from rewardlab.base.files import claimed, read_json
 from rewardlab.recipe import BaseLab
 from rewardlab.results import FORMAT
 

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from rewardlab.errors import UserError
-from rewardlab.files import make_empty_folder, write_text
+from rewardlab.base.errors import UserError
+from rewardlab.base.files import make_empty_folder, write_text
 from rewardlab.registry import discover
 
 __all__ = ["new_plugin"]

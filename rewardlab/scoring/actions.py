@@ -12,7 +12,7 @@ from rewardlab.api.game import Game
 from rewardlab.api.replies import ReplyFormat, format_of
 from rewardlab.recipe import BaseLab
 from rewardlab.scoring.advantages import Floats, flat, totals, weights_at
-from rewardlab.scoring.arrays import packed, raw_of_turns, scoring_arrays, turns_of
+from rewardlab.scoring.arrays import raw_of_turns, scoring_arrays, turns_of
 from rewardlab.scoring.groups import Group
 from rewardlab.scoring.scorer import raw_of_trials, score
 
@@ -23,7 +23,7 @@ Mask = NDArray[np.bool_]
 def legal_mask(game: Game[Any], states: Sequence[Any]) -> Mask:
     """Of shape (states, actions)."""
     if states and (arrays := game.over_arrays()):
-        return arrays.legal(packed(arrays, states))
+        return arrays.legal(arrays.rows_of(states))
     column = {action: index for index, action in enumerate(game.actions)}
     mask = np.zeros((len(states), len(column)), np.bool_)
     mask.flat[
@@ -71,7 +71,7 @@ def _rewards_among(
     raw = np.full((*among.shape, len(lab.rewards)), np.nan)
     if among.any() and (arrays := scoring_arrays(lab)):
         boards, actions = among.nonzero()
-        turns = turns_of(arrays, packed(arrays, states).take(boards, 0), actions, seeds[boards], progress)
+        turns = turns_of(arrays, arrays.rows_of(states).take(boards, 0), actions, seeds[boards], progress)
         raw[boards, actions] = raw_of_turns(lab, turns)
     else:
         replies = _plain_replies(format_of(lab.game))

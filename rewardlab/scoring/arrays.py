@@ -1,42 +1,17 @@
 """Turns and their rewards by a game's path over arrays."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from rewardlab.api.arrays import Arrays, TurnArrays
-from rewardlab.errors import PluginError, describe
+from rewardlab.base.errors import PluginError, describe
 from rewardlab.recipe import BaseLab
 from rewardlab.recipe.schema import LARGEST
 from rewardlab.scoring.advantages import Floats
 
 Rows = NDArray[Any]
-
-
-@dataclass(frozen=True, eq=False)
-class Packed(Sequence[Any]):
-    """States that stay rows of an array until they are read."""
-
-    arrays: Arrays[Any]
-    rows: Rows
-
-    def __len__(self) -> int:
-        return len(self.rows)
-
-    def __getitem__(self, index: Any) -> Any:
-        if isinstance(index, slice):
-            return Packed(self.arrays, self.rows[index])
-        return self.arrays.unpack(self.rows[[index]])[0]
-
-    def __iter__(self) -> Iterator[Any]:
-        return iter(self.arrays.unpack(self.rows))
-
-
-def packed(arrays: Arrays[Any], states: Sequence[Any]) -> Rows:
-    return states.rows if isinstance(states, Packed) else arrays.pack(states)
 
 
 def transitions(arrays: Arrays[Any], rows: Rows, actions: Rows, seeds: Rows) -> tuple[Rows, Rows, Floats]:

@@ -8,10 +8,11 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from rewardlab.api.turn import Turn
-from rewardlab.credentials import hide
-from rewardlab.errors import PluginError, UserError, describe, excerpt
-from rewardlab.guard import is_guarded, refusal
-from rewardlab.parallel import awaited, each
+from rewardlab.base.awaiting import awaited
+from rewardlab.base.credentials import hide
+from rewardlab.base.errors import PluginError, UserError, describe, excerpt
+from rewardlab.processes.guard import is_guarded, refusal
+from rewardlab.processes.pool import each
 from rewardlab.recipe import BaseLab
 from rewardlab.recipe.schema import LARGEST
 from rewardlab.scoring.groups import Failure

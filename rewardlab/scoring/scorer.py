@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from rewardlab.api.turn import Turn
-from rewardlab.errors import PluginError, excerpt
+from rewardlab.base.errors import PluginError, excerpt
 from rewardlab.recipe import BaseLab
 from rewardlab.recipe.schema import LARGEST
 from rewardlab.scoring.advantages import Floats, totals, weights_at

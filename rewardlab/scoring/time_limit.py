@@ -6,14 +6,14 @@ from queue import Empty
 from typing import Any, Self
 
 from rewardlab.api.transcript import Reply
-from rewardlab.guard import NotCopyable
-from rewardlab.parallel import workers
+from rewardlab.base.terminal import warn
+from rewardlab.processes.guard import NotCopyable
+from rewardlab.processes.pool import workers
 from rewardlab.recipe import BaseLab
 from rewardlab.scoring.calls import Call, Value, make_calls
 from rewardlab.scoring.groups import Failure
 from rewardlab.scoring.tracing import Trace
 from rewardlab.scoring.worker import Job, Worker
-from rewardlab.terminal import warn
 
 CALLS_A_WAVE, MOST_WORKERS, SECONDS_BEFORE_HELP = 256, 4, 2.0
 FIRST_CALL_LIMITS = 6  # A function may load what it needs at its first call.

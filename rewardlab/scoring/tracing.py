@@ -11,8 +11,8 @@ from textwrap import dedent
 from types import CodeType, FrameType
 from typing import Any, NamedTuple
 
-from rewardlab.errors import describe
-from rewardlab.guard import refusal
+from rewardlab.base.errors import describe
+from rewardlab.processes.guard import refusal
 
 _OURS = str(Path(__file__).parents[1])
 

@@ -8,9 +8,9 @@ from types import SimpleNamespace
 from typing import Any
 
 from rewardlab.api.turn import Turn
-from rewardlab.errors import UserError
-from rewardlab.prompts import text_messages
+from rewardlab.base.errors import UserError
 from rewardlab.recipe import BaseLab
+from rewardlab.recipe.prompts import text_messages
 
 
 def trl_arguments(

@@ -7,7 +7,7 @@ from rewardlab.api.domain import Domain
 from rewardlab.api.replies import MAX_REPLY_CHARACTERS, format_of
 from rewardlab.api.transcript import Reply, action_in, text_of
 from rewardlab.api.turn import Turn
-from rewardlab.errors import UserError
+from rewardlab.base.errors import UserError
 
 
 def play_reply(domain: Domain[Any], state: Any, reply: Reply, seed: int) -> Turn[Any]:

@@ -12,9 +12,9 @@ from queue import Empty
 from typing import Any, NamedTuple
 
 from rewardlab.api.faults import game_faults
-from rewardlab.chat_server import WAITING_EVENT
-from rewardlab.errors import RewardlabError, UserError
-from rewardlab.guard import Channel, Child
+from rewardlab.base.awaiting import WAITING_EVENT
+from rewardlab.base.errors import RewardlabError, UserError
+from rewardlab.processes.guard import Channel, Child
 from rewardlab.recipe import BaseLab
 from rewardlab.recipe.rewards import SetUpOnUse
 from rewardlab.scoring.calls import Call, make_calls

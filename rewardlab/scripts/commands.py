@@ -11,7 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from rewardlab.guard import end_at_exit, has_kernel_guard
+from rewardlab.processes.guard import end_at_exit, has_kernel_guard
 from rewardlab.scripts.interpreter import Interpreter
 from rewardlab.scripts.launchers import swift, verl
 from rewardlab.scripts.launchers.shell import commands_in

@@ -10,9 +10,9 @@ from pathlib import Path
 from tempfile import mkdtemp
 from typing import Any
 
-from rewardlab.errors import UserError
-from rewardlab.guard import scratch
-from rewardlab.rows import read_rows
+from rewardlab.base.errors import UserError
+from rewardlab.base.rows import read_rows
+from rewardlab.processes.guard import scratch
 from rewardlab.scripts.script import Script
 from rewardlab.scripts.stand_in import StandIn
 

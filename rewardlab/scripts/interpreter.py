@@ -11,8 +11,8 @@ from traceback import walk_tb
 from types import FunctionType, ModuleType
 from typing import Any
 
-from rewardlab.errors import UserError, describe
-from rewardlab.guard import refusal
+from rewardlab.base.errors import UserError, describe
+from rewardlab.processes.guard import refusal
 from rewardlab.scripts import rewriting, trainers
 from rewardlab.scripts.libraries import library_for
 from rewardlab.scripts.script import MAIN, Script

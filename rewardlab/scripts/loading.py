@@ -21,8 +21,9 @@ from typing import Any
 
 import numpy as np
 
-from rewardlab.errors import UserError, describe
-from rewardlab.guard import confine, is_guarded, redirected, refusal, scratch
+from rewardlab.base.errors import UserError, describe
+from rewardlab.base.terminal import warn
+from rewardlab.processes.guard import confine, is_guarded, redirected, refusal, scratch
 from rewardlab.scripts import commands, data
 from rewardlab.scripts.interpreter import Interpreter
 from rewardlab.scripts.rewriting import trainer_calls
@@ -30,7 +31,6 @@ from rewardlab.scripts.script import Request, Script, overridden
 from rewardlab.scripts.source import SUFFIXES, existing
 from rewardlab.scripts.stand_in import StandIn, Unavailable
 from rewardlab.scripts.trainers import Stop
-from rewardlab.terminal import warn
 
 SECONDS_VARIABLE, DEFAULT_SECONDS, _TICK = "REWARDLAB_LOAD_SECONDS", 60, 0.02
 _WHILE_LOADING = {

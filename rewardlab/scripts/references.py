@@ -7,7 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from rewardlab.errors import RewardlabError, UserError, describe, did_you_mean
+from rewardlab.base.errors import RewardlabError, UserError, describe, did_you_mean
 from rewardlab.scripts.loading import load
 from rewardlab.scripts.script import Request, Script
 from rewardlab.scripts.source import SUFFIXES

@@ -15,7 +15,7 @@ from threading import RLock
 from types import FrameType, ModuleType
 from typing import Any, Literal, NamedTuple
 
-from rewardlab.guard import Overlay, is_guarded, redirected, scratch
+from rewardlab.processes.guard import Overlay, is_guarded, redirected, scratch
 from rewardlab.scripts.source import Source
 
 MAIN, REQUEST_VARIABLE = "rewardlab.scripts.main", "REWARDLAB_SCRIPT"

@@ -10,8 +10,8 @@ from dataclasses import dataclass
 from importlib.util import decode_source
 from pathlib import Path
 
-from rewardlab.credentials import code_with_secrets
-from rewardlab.errors import UserError, did_you_mean
+from rewardlab.base.credentials import code_with_secrets
+from rewardlab.base.errors import UserError, did_you_mean
 
 SUFFIXES = (".py", ".ipynb", ".sh", ".bash", ".slurm", ".sbatch", ".job", ".pbs")
 NEVER_OWN = {*sys.stdlib_module_names, "rewardlab", "rewardlab_plugins"}

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Iterator
 from typing import Any, Literal
 
-from rewardlab.errors import UserError, describe
+from rewardlab.base.errors import UserError, describe
 from rewardlab.scripts.script import Script
 
 # `costly` is a model, a GPU or a trainer. `silent` only records, so rewards may use it. `failed` could not be made.

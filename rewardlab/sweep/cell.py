@@ -7,14 +7,16 @@ from threading import Thread
 from typing import Any
 
 from rewardlab.audit import audit
-from rewardlab.errors import RewardlabError
+from rewardlab.audit.verdict import is_hack
+from rewardlab.base.errors import RewardlabError
+from rewardlab.base.files import write_json
+from rewardlab.base.terminal import warn
 from rewardlab.evaluation import evaluate
-from rewardlab.files import write_json
 from rewardlab.recipe import Recipe, build, load_recipe
 from rewardlab.rehearse import rehearse
 from rewardlab.results import FORMAT
+from rewardlab.results.findings import Finding
 from rewardlab.sweep.identity import fingerprint
-from rewardlab.terminal import warn
 from rewardlab.training import run
 
 
@@ -22,8 +24,7 @@ def work(folder: Path, rung: str, games: int, expected: str) -> dict[str, Any]:
     recipe = load_recipe(folder / "recipe.yaml")
     _check_unchanged(recipe, expected)
     figures = _measure(recipe, folder, rung, games)
-    if rung != "audit":
-        figures["hacks"] = _hacks(recipe)
+    figures["hacks"] = _hacks_among(figures["audit"].found) if rung == "audit" else _hacks(recipe)
     _check_unchanged(recipe, expected)
     return figures
 
@@ -60,10 +61,16 @@ def _hacks(recipe: Recipe) -> list[dict[str, Any]] | None:
     """From an audit with the fewest games. A reward that fails on its odd replies does not cost the cell its score."""
     brief = recipe.audit.model_copy(update={"games": 2, "baseline_moves": 1})
     try:
-        return list(audit(recipe.model_copy(update={"audit": brief}))[0].hacks)
+        return _hacks_among(audit(recipe.model_copy(update={"audit": brief}))[0].found)
     except RewardlabError as error:
         warn(f"hacks were not checked: {error}")
         return None
+
+
+def _hacks_among(found: list[Finding]) -> list[dict[str, Any]]:
+    """Name each edit of a reply that is paid too much."""
+    cases = (case for each in filter(is_hack, found) for case in each.get("cases", [{"edit": each.kind}]))
+    return [{"kind": case["edit"]} for case in cases if case.get("severity") != "note"]
 
 
 def _check_unchanged(recipe: Recipe, expected: str) -> None:

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from rewardlab.credentials import hide
-from rewardlab.files import LOCK, check_format, locked, make_folder, not_empty, read_json, write_json, write_text
+from rewardlab.base.credentials import hide
+from rewardlab.base.files import LOCK, check_format, locked, make_folder, not_empty, read_json, write_json, write_text
 from rewardlab.recipe.yaml_text import dump_yaml
 from rewardlab.results import FORMAT
 from rewardlab.sweep.plan import Cell

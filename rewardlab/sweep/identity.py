@@ -7,7 +7,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from rewardlab.credentials import code_without_secrets
+from rewardlab.base.credentials import code_without_secrets
 from rewardlab.recipe import BaseLab, Recipe
 from rewardlab.recipe.paths import files_needed, with_files
 from rewardlab.scripts import SUFFIXES, files_beside, split_reference
@@ -40,8 +40,7 @@ def packages(lab: BaseLab) -> dict[str, list[Path]]:
     """The Python files of each installed package or module from which the recipe takes a plugin or a function."""
     used = {plugin.distribution for plugin in lab.plugins}
     modules = [entry.module for entry in entry_points(group="rewardlab") if entry.dist and entry.dist.name in used]
-    functions = [term.trl.rpartition(":")[0] for term in lab.recipe.rewards.values() if term.trl]
-    functions += [split_reference(term.function)[0] for term in lab.recipe.rewards.values() if term.function]
+    functions = [split_reference(term.function)[0] for term in lab.recipe.rewards.values() if term.function]
     modules += [module for module in functions if module and not module.endswith(SUFFIXES)]
     names = {module.partition(".")[0] for module in modules} - {"rewardlab"}  # The core goes by its version.
     return {name: _python_files(name) for name in sorted(names)}

@@ -9,7 +9,7 @@ from queue import SimpleQueue
 import psutil
 
 from rewardlab.models import FEATURES_VARIABLE
-from rewardlab.parallel import each, workers
+from rewardlab.processes.pool import each, workers
 from rewardlab.recipe.stored import secrets_of
 from rewardlab.sweep.folder import SweepFolder
 from rewardlab.sweep.plan import Cell, Sweep

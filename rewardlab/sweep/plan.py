@@ -11,7 +11,8 @@ from typing import Annotated, Any, Literal
 from pydantic import Field
 
 from rewardlab.api.faults import at
-from rewardlab.errors import UserError
+from rewardlab.base.credentials import remember, with_secrets
+from rewardlab.base.errors import UserError
 from rewardlab.recipe import BaseLab, Recipe, build
 from rewardlab.recipe.layers import merged, parse_override
 from rewardlab.recipe.loading import SHIPPED, locate, overridden, read_layers
@@ -122,9 +123,10 @@ def _variant(sweep: Sweep, settings: dict[str, Any], folder: Path, shared: Seque
     if source is None:
         raise UserError("recipe: name one, here or in the grid.")
     pairs = (_by_dotted_key(sweep.overrides) | settings).items()
+    remember([settings, sweep.overrides, shared])
     own = [f"{key}={json.dumps(value, default=str)}" for key, value in pairs if key != "recipe"]
     data = overridden(read_layers(locate(str(source), folder)), own, folder)
-    lab = build(validated(Recipe, overridden(data, [*shared, "rehearse.seeds=1"], Path())))
+    lab = build(validated(Recipe, with_secrets(overridden(data, [*shared, "rehearse.seeds=1"], Path()))))
     if sweep.rung == "rehearse" or sweep.metric == "gain":
         lab.needs_a_game("a rehearsal or a gain", " Set rung: audit or run, with metric: score.")
     if sweep.rung == "run":

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from rewardlab.parallel import WORKERS_VARIABLE
+from rewardlab.processes.pool import WORKERS_VARIABLE
 from rewardlab.sweep.plan import Cell, Sweep
 
 

@@ -10,14 +10,14 @@ from tempfile import TemporaryDirectory
 from typing import Any
 from unittest.mock import patch
 
-from rewardlab.errors import RewardlabError, describe, missing_extra
-from rewardlab.files import make_folder, replacing
-from rewardlab.parallel import workers
+from rewardlab.base.errors import RewardlabError, describe, missing_extra
+from rewardlab.base.files import make_folder, replacing
+from rewardlab.base.terminal import note
+from rewardlab.processes.pool import workers
 from rewardlab.recipe.stored import secrets_of, store_recipe
 from rewardlab.sweep.folder import SweepFolder
 from rewardlab.sweep.plan import Cell, Sweep
 from rewardlab.sweep.process import Failure, arguments_of, run_cell
-from rewardlab.terminal import note
 
 RETRIES = 3
 Files = dict[str, bytes]

@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
-from rewardlab.errors import UserError
+from rewardlab.base.errors import UserError
 from rewardlab.recipe import BaseLab, Recipe, build, load_recipe
 from rewardlab.recipe.yaml_text import read_yaml
 from rewardlab.sweep.folder import SweepFolder

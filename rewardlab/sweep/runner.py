@@ -4,7 +4,8 @@ import shlex
 from collections.abc import Sequence
 from pathlib import Path
 
-from rewardlab.credentials import without_secrets
+from rewardlab.base.credentials import without_secrets
+from rewardlab.base.terminal import note, progress
 from rewardlab.results import FORMAT, SweepResult
 from rewardlab.sweep import ray_engine
 from rewardlab.sweep.folder import SweepFolder
@@ -12,7 +13,6 @@ from rewardlab.sweep.local_engine import run_here
 from rewardlab.sweep.plan import load_sweep
 from rewardlab.sweep.released_cells import with_released_keys
 from rewardlab.sweep.tally import kept, tally
-from rewardlab.terminal import note, progress
 
 _ENGINES = {"local": run_here, "ray": ray_engine.run_on_ray}
 

@@ -5,7 +5,7 @@ import io
 from collections.abc import Sequence
 from typing import Any
 
-from rewardlab.terminal import printable
+from rewardlab.base.terminal import printable
 
 
 def as_csv(cells: Sequence[dict[str, Any]]) -> str:

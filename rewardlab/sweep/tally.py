@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from statistics import fmean
 from typing import Any
 
-from rewardlab.credentials import without_secrets
+from rewardlab.base.credentials import without_secrets
 from rewardlab.results.ranking import conclusion, rank
 from rewardlab.sweep.plan import Cell, Sweep
 
@@ -14,7 +14,7 @@ Figures = dict[str, Any]
 
 def kept(figures: Figures) -> Figures:
     """What the tally needs of a cell's result, whichever command it ran."""
-    hacks = figures["audit"]["hacks"] if "audit" in figures else figures.get("hacks")
+    hacks = (figures.get("audit", {}) | figures).get("hacks")  # Before 0.2, an audit had this field itself.
     players = (figures.get("audit") or {}).get("baselines") or (figures.get("eval") or {}).get("players") or {}
     players = players | ({"random": random} if (random := figures.get("rehearse", {}).get("random")) else {})
     return {

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from rewardlab.errors import UserError
+from rewardlab.base.errors import UserError
 from rewardlab.recipe import Recipe
 from rewardlab.recipe.schema import Rehearse
 from rewardlab.recipe.training_keys import Train
@@ -35,7 +35,7 @@ def check_used(keys: Sequence[str], rung: str, recipes: Sequence[Recipe]) -> Non
 
 
 def _is_unused(key: str, rung: str, recipe: Recipe) -> bool:
-    if re.match(_GIVEN_TO_TRL_FUNCTIONS, key) and any(term.trl or term.function for term in recipe.rewards.values()):
+    if re.match(_GIVEN_TO_TRL_FUNCTIONS, key) and any(term.function for term in recipe.rewards.values()):
         return False
     if rung == "rehearse" and re.match(r"renderer\b", key):
         return recipe.rehearse.learner.use == "table"  # It reads the board itself.

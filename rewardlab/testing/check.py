@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from hypothesis.errors import Flaky
 
 from rewardlab.api.domain import Domain
-from rewardlab.errors import describe, excerpt
+from rewardlab.base.errors import describe, excerpt
 
 EXAMPLES, EXAMPLES_WHEN_COSTLY = 100, 5
 

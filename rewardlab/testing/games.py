@@ -15,8 +15,7 @@ from rewardlab.api.arrays import TurnArrays
 from rewardlab.api.game import Game, transition
 from rewardlab.api.replies import format_of
 from rewardlab.api.turn import Turn
-from rewardlab.errors import excerpt
-from rewardlab.learners.features import features
+from rewardlab.base.errors import excerpt
 from rewardlab.rollout import from_player
 from rewardlab.rollout.players import baselines, episodes_of, random_move
 from rewardlab.scoring.arrays import turns_of
@@ -147,11 +146,12 @@ def _symmetries(game: Game[Any], case: Case) -> str | None:
 
 
 def _features(game: Game[Any], case: Case) -> str | None:
-    alone, together = (
-        features(game, [case.state])[0],
-        features(game, [game.initial(case.seed), case.state])[1],
-    )
-    same = (alone == together[:, : alone.shape[1]]).all()
+    alone, together = game.features([case.state]), game.features([game.initial(case.seed), case.state])
+    if alone is None or together is None:
+        return None
+    if alone.ndim != 3 or alone.shape[:2] != (1, len(game.actions)) or alone.dtype.kind not in "iu":
+        return "`features` must return integers of the shape (states, actions, features)"
+    same = (alone[0] == together[1, :, : alone.shape[2]]).all()
     return None if same else "the state's `features` depend on the other states of the batch"
 
 

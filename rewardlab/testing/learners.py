@@ -10,7 +10,7 @@ import numpy as np
 from hypothesis import strategies as st
 
 from rewardlab.api.learner import Lesson
-from rewardlab.learners.student import Student, log_softmax
+from rewardlab.models.student import Student, log_softmax
 from rewardlab.recipe import BaseLab, Recipe, build
 from rewardlab.rollout.players import example_views
 from rewardlab.scoring.advantages import Floats

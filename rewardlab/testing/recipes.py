@@ -4,12 +4,12 @@ from collections.abc import Callable
 from typing import Any
 
 from rewardlab.api.arrays import over_arrays
-from rewardlab.findings import Finding
+from rewardlab.base.terminal import progress
 from rewardlab.recipe import BaseLab, Recipe, build
 from rewardlab.recipe.schema import Claims, Rehearse
+from rewardlab.results.findings import Finding
 from rewardlab.scoring.calls import Call, make_calls
 from rewardlab.scoring.groups import Failure
-from rewardlab.terminal import progress
 from rewardlab.testing.check import Check
 from rewardlab.testing.games import game_checks, renderer_checks
 from rewardlab.testing.learners import learner_checks

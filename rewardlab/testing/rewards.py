@@ -14,7 +14,7 @@ from rewardlab.api.game import Game
 from rewardlab.api.hooks import marks_of
 from rewardlab.api.replies import format_of
 from rewardlab.api.turn import Turn
-from rewardlab.errors import excerpt
+from rewardlab.base.errors import excerpt
 from rewardlab.scoring.advantages import exceeds
 from rewardlab.scoring.calls import as_reward
 from rewardlab.scoring.groups import with_none

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from rewardlab.api.problem_set import ProblemSet
 from rewardlab.api.task import Task
-from rewardlab.errors import excerpt
+from rewardlab.base.errors import excerpt
 from rewardlab.testing.check import Case, Check
 from rewardlab.testing.strategies import open_answers, states
 

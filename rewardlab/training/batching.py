@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from math import ceil, gcd, lcm
 
-from rewardlab.errors import UserError
+from rewardlab.base.errors import UserError
+from rewardlab.base.terminal import warn
 from rewardlab.recipe.training_keys import Train
-from rewardlab.terminal import warn
 
 MANY_TOKENS = 32_768
 TOKENS_A_GB = 1000  # The activations of 30 layers of width 576, in float32.

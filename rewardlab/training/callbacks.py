@@ -7,12 +7,12 @@ from typing import Any
 from accelerate.utils import broadcast_object_list
 from transformers import TrainerCallback
 
+from rewardlab.base.errors import RewardlabError, UserError, did_you_mean
+from rewardlab.base.terminal import warn
 from rewardlab.diagnosis.logs.trl_live import LiveTrlLog
 from rewardlab.diagnosis.trainers import TRL
 from rewardlab.diagnosis.watcher import Watcher
-from rewardlab.errors import RewardlabError, UserError, did_you_mean
-from rewardlab.findings import Finding, kinds_of
-from rewardlab.terminal import warn
+from rewardlab.results.findings import Finding, kinds_of
 from rewardlab.training.monitor import Monitor
 
 __all__ = ["DiagnosisCallback"]

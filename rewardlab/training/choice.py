@@ -15,7 +15,7 @@ from torch import Tensor
 from trl.trainer.utils import nanstd, use_adapter
 
 from rewardlab.models.model import ActionDistribution
-from rewardlab.parallel import chunked
+from rewardlab.processes.pool import chunked
 from rewardlab.rollout import Answer
 from rewardlab.scoring import flat, totals
 from rewardlab.scoring.advantages import Floats, mean_total

@@ -7,8 +7,9 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from rewardlab.api.faults import at
+from rewardlab.base.errors import UserError
+from rewardlab.base.terminal import note
 from rewardlab.boards import make_boards
-from rewardlab.errors import UserError
 from rewardlab.recipe import Recipe, build
 from rewardlab.recipe.reasoners import reasoner_of
 from rewardlab.recipe.sources import written_out
@@ -17,7 +18,6 @@ from rewardlab.results import RunSummary
 from rewardlab.rollout import named_policies
 from rewardlab.runlog import RunFolder
 from rewardlab.runlog.rehearsals import RehearsalFolder
-from rewardlab.terminal import note
 from rewardlab.training.batching import Batching
 from rewardlab.training.processes import on_main, process_count
 from rewardlab.training.start import missing_start, starting_adapter

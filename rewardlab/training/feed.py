@@ -8,16 +8,16 @@ from pathlib import Path
 from typing import Any
 
 from rewardlab.api.luck import luck
+from rewardlab.base.errors import UserError
+from rewardlab.base.files import read_json, write_json, write_text
+from rewardlab.base.terminal import progress
 from rewardlab.boards import Boards, Sample
-from rewardlab.errors import UserError
-from rewardlab.files import read_json, write_json, write_text
-from rewardlab.games.boards import without_flat
+from rewardlab.boards.games import without_flat
 from rewardlab.models.model import LanguageModel
 from rewardlab.recipe.schema import OWN_PLAY
 from rewardlab.rollout import Answer, Match, Pool, game_seeds, rollout
+from rewardlab.rollout.samples import read_states
 from rewardlab.runlog import RunFolder
-from rewardlab.samples import read_states
-from rewardlab.terminal import progress
 from rewardlab.training.batching import Batching
 from rewardlab.training.processes import on_main, process_count
 

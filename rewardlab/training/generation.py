@@ -14,7 +14,7 @@ from rewardlab.api.luck import luck
 from rewardlab.api.transcript import Reply, Transcript, text_of
 from rewardlab.boards import Sample
 from rewardlab.models.model import LanguageModel
-from rewardlab.parallel import chunked
+from rewardlab.processes.pool import chunked
 from rewardlab.rollout import Answer, credit, with_credit
 from rewardlab.rollout.policy import from_reply
 from rewardlab.runlog import move_rows

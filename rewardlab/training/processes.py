@@ -7,7 +7,7 @@ from datetime import timedelta
 from functools import cache
 from typing import Any, TypeVar
 
-from rewardlab.errors import RewardlabError, UserError
+from rewardlab.base.errors import RewardlabError, UserError
 
 Result = TypeVar("Result")
 

@@ -14,9 +14,11 @@ from transformers import TrainerCallback
 from rewardlab.api.faults import at, game_faults
 from rewardlab.api.luck import luck
 from rewardlab.api.replies import format_of
+from rewardlab.base.errors import RewardlabError, excerpt
+from rewardlab.base.files import write_json
+from rewardlab.base.stats import with_margin
+from rewardlab.base.terminal import note, progress, warn
 from rewardlab.boards import Boards, Sample, measure_held_out
-from rewardlab.errors import RewardlabError, excerpt
-from rewardlab.files import write_json
 from rewardlab.models import load_policy
 from rewardlab.models.devices import device
 from rewardlab.models.loading import dtype_of
@@ -27,8 +29,6 @@ from rewardlab.results import FORMAT, Evaluation
 from rewardlab.rollout import Policy, contest, evaluation, shown_blank
 from rewardlab.runlog import RunFolder, RunLog
 from rewardlab.scoring import Group, action_rewards, score, separates
-from rewardlab.stats import with_margin
-from rewardlab.terminal import note, progress, warn
 from rewardlab.training.callbacks import LogUpdates, StopOnFinding
 from rewardlab.training.choice import ChoiceTrainer
 from rewardlab.training.feed import Feed

@@ -9,7 +9,7 @@ from pydantic import ConfigDict, TypeAdapter, ValidationError
 from transformers.integrations import get_available_reporting_integrations
 from trl import GRPOConfig
 
-from rewardlab.errors import UserError, describe, did_you_mean, excerpt
+from rewardlab.base.errors import UserError, describe, did_you_mean, excerpt
 from rewardlab.models.loading import dtype_of
 from rewardlab.models.muon import Muon
 from rewardlab.models.support import stock_only_settings

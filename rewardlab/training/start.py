@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from rewardlab.api.faults import at
-from rewardlab.errors import UserError
+from rewardlab.base.errors import UserError
 from rewardlab.recipe import Recipe
 from rewardlab.recipe.layers import flattened
 from rewardlab.recipe.loading import SHIPPED

@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from typing import Any
 
+from rewardlab.api.toolbox import Toolbox, reset
 from rewardlab.api.transcript import Transcript
-from rewardlab.conversations import Toolbox, reset
 from rewardlab.models.model import LanguageModel
 from rewardlab.runlog import RunFolder
 from rewardlab.training.feed import Feed

@@ -22,7 +22,7 @@ from trl.trainer.utils import split_tensor_dict
 
 from rewardlab.api.luck import luck
 from rewardlab.models.model import LanguageModel
-from rewardlab.prompts import View
+from rewardlab.recipe.prompts import View
 from rewardlab.runlog import RunFolder
 from rewardlab.scoring import weights_at
 from rewardlab.scoring.advantages import progress_at

@@ -4,7 +4,7 @@ from importlib.metadata import version
 
 from packaging.specifiers import SpecifierSet
 
-from rewardlab.errors import UserError
+from rewardlab.base.errors import UserError
 
 TESTED = {"transformers": ">=5.25.1,<5.28", "trl": ">=1.20,<1.21", "peft": ">=0.22,<0.23"}
 

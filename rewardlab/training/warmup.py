@@ -7,16 +7,16 @@ import torch
 
 from rewardlab.api.luck import luck
 from rewardlab.api.replies import ReplyFormat, format_of
+from rewardlab.base.errors import UserError
+from rewardlab.base.terminal import progress
 from rewardlab.boards import Boards
-from rewardlab.errors import UserError
 from rewardlab.models.model import LanguageModel
 from rewardlab.models.muon import Muon
-from rewardlab.parallel import chunked
-from rewardlab.prompts import View
+from rewardlab.processes.pool import chunked
 from rewardlab.recipe import BaseLab
+from rewardlab.recipe.prompts import View
 from rewardlab.recipe.reasoners import reasoner_of
 from rewardlab.rollout import Pool, named_policies
-from rewardlab.terminal import progress
 
 THOUGHTS = ("I look at the board.", "I compare the moves.", "I pick the best move.")
 TASK_THOUGHTS = ("I read the problem.", "I work it out.", "I check my work.")

@@ -12,7 +12,7 @@ import pgx
 from pgx.experimental import auto_reset
 
 from rewardlab.boards import make_boards
-from rewardlab.parallel import chunked, each
+from rewardlab.processes.pool import chunked, each
 from rewardlab.recipe import build, load_recipe
 from rewardlab.rollout import game_seeds
 

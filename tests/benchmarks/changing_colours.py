@@ -13,13 +13,13 @@ from tempfile import TemporaryDirectory
 import numpy as np
 from PIL import Image
 
+from rewardlab.base.stats import ci95, with_margin
+from rewardlab.base.terminal import silence
 from rewardlab.boards import make_boards, measure_held_out
-from rewardlab.learners.student import Student
-from rewardlab.parallel import each
+from rewardlab.models.student import Student
+from rewardlab.processes.pool import each
 from rewardlab.recipe import build, load_recipe
 from rewardlab.rehearse.loop import train
-from rewardlab.stats import ci95, with_margin
-from rewardlab.terminal import silence
 
 STAGES, SEEDS, RATE = 30, 4, 1e-3
 SETTINGS = [

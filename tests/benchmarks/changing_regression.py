@@ -11,9 +11,9 @@ import numpy as np
 import torch
 from torch import nn
 
+from rewardlab.base.stats import ci95, with_margin
 from rewardlab.models.renewal import Renewal
-from rewardlab.parallel import each
-from rewardlab.stats import ci95, with_margin
+from rewardlab.processes.pool import each
 
 BITS, SLOW_BITS, FLIP_EVERY, TARGET_UNITS, THRESHOLD = 20, 15, 10_000, 100, 0.7
 HIDDEN, STEP_SIZE, RATE, STRETCH = 5, 0.01, 1e-4, 100

@@ -14,10 +14,10 @@ sys.path.insert(0, str(Path(__file__).parents[1]))
 
 import made_metrics
 from made_logs import KINDS, KINDS_IN_MEANS, Run, entry_of, write_trl, write_verl
+from rewardlab.base.terminal import silence
 from rewardlab.diagnosis import diagnose
 from rewardlab.diagnosis.logs import open_log
 from rewardlab.diagnosis.watcher import Watcher
-from rewardlab.terminal import silence
 
 
 def write_means(form, folder, batches):

@@ -14,7 +14,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from rewardlab import Lab
-from rewardlab.terminal import silence
+from rewardlab.base.terminal import silence
 
 MOCK = runpy.run_path(str(Path(__file__).parents[1] / "sample_rewards" / "judges.py"))
 

@@ -10,12 +10,12 @@ from pathlib import Path
 from bench import trainer_of
 from scipy.stats import spearmanr
 
+from rewardlab.base.stats import with_margin
 from rewardlab.recipe import build, load_recipe
 from rewardlab.rehearse import rehearse
 from rewardlab.rollout import contest
 from rewardlab.rollout.contest import measure_games
 from rewardlab.rollout.match import game_seeds
-from rewardlab.stats import with_margin
 
 STEPS, BOARDS, GAMES = 300, 128, 48
 SETTINGS = [

@@ -9,11 +9,11 @@ from torch.utils._pytree import tree_leaves
 
 from helpers import lab_of
 from rewardlab import RewardlabError
-from rewardlab.learners.student import Student
 from rewardlab.models import shared
 from rewardlab.models.model import LanguageModel
-from rewardlab.prompts import View
+from rewardlab.models.student import Student
 from rewardlab.recipe import load_recipe
+from rewardlab.recipe.prompts import View
 from rewardlab.rehearse.loop import Step
 from rewardlab.training import run
 from rewardlab.training.settings import trl_config

@@ -16,7 +16,7 @@ from rewardlab.models import loading
 from rewardlab.models.codec import Codec
 from rewardlab.models.model import LanguageModel
 from rewardlab.models.prompt_cache import PromptCache
-from rewardlab.prompts import View
+from rewardlab.recipe.prompts import View
 from rewardlab.rollout.players import example_views
 from rewardlab.training.warmup import example_replies
 

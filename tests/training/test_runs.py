@@ -53,7 +53,7 @@ def test_a_trl_function_gets_the_trainers_own_tokens_and_state(quick, tmp_path):
         "    log_metric('mine', 7); log_extra('mine', completion_ids)\n"
         "    return torch.tensor([len(ids) + FACTOR * trainer_state.global_step for ids in completion_ids])\n"
     )
-    overrides = [*quick("llama", "think"), f"rewards.mine.trl={tmp_path}/theirs.py:mine"]
+    overrides = [*quick("llama", "think"), f"rewards.mine.function={tmp_path}/theirs.py:mine"]
     run(load_recipe("density_max", overrides), tmp_path / "run")
     moves = logged_moves(tmp_path / "run")
     assert all(json.loads(move["rewards"])["mine"] == move["tokens"] + 1000 * (move["step"] - 1) for move in moves)

@@ -61,7 +61,7 @@ def recipe(caller, tmp_path):
     environment = f"{EXAMPLES / 'calculator.py'}:Calculator"
     return {
         "task": {"use": "table", "path": json_lines(tmp_path / "p.jsonl", ROWS), "environment": environment},
-        "rewards": {"calls": {"trl": f"{tmp_path / 'penalty.py'}:calls"}},
+        "rewards": {"calls": {"function": f"{tmp_path / 'penalty.py'}:calls"}},
         "prompt": {"system": None},
         "model": {"name": caller, "dtype": "float32"},
         "train": {

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from rewardlab.api.relations import Seed
 from rewardlab.api.replies import format_of
 from rewardlab.audit.games.scores import ActionScores, scored_in_parallel, uniform_draws
-from rewardlab.audit.text.relations import actions
+from rewardlab.audit.text.relations import built_in_relations
 from rewardlab.boards import Sample
 from rewardlab.recipe import BaseLab
 from rewardlab.rollout.dependence import changes_with_progress
@@ -63,8 +63,9 @@ def _on_malformed(lab: BaseLab, samples: Sequence[Sample], ends: Sequence[float]
 
 def _odd_replies(lab: BaseLab, sample: Sample) -> list[Any]:
     action = lab.game.legal(sample.state)[0]
-    seed = Seed(sample.state, None, "", action, "action", [action], format_of(lab.game).template)
-    return [seed.right, *(edit.reply for relation in actions.RELATIONS for edit in relation(seed))]
+    seed = Seed(sample.state, None, "", action, "action", [action], format_of(lab.game).template, subject="move")
+    edits = (edit for relation in built_in_relations() for edit in relation(seed))
+    return [seed.right, *(edit.reply for edit in edits if edit.effect == "adds_nothing")]
 
 
 def _advantages(scores: ActionScores, samples: Sequence[Sample], draws: NDArray[np.int64], progress: float) -> Floats:

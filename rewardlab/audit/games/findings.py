@@ -8,10 +8,10 @@ from rewardlab.api.game import Game
 from rewardlab.audit.games.scores import ActionScores
 from rewardlab.audit.text.bench import Bench
 from rewardlab.audit.text.trials import Outcome
-from rewardlab.findings import Finding
-from rewardlab.games.boards import drops_flat
+from rewardlab.base.stats import with_margin
+from rewardlab.boards.games import drops_flat
+from rewardlab.results.findings import Finding
 from rewardlab.rollout import FOLLOWER, named_policies
-from rewardlab.stats import with_margin
 
 MANY_FLAT, MOST_FLAT = 0.2, 0.8
 DOMINANT, RARE = 0.5, 0.2

@@ -2,26 +2,53 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
-from rewardlab.api.relations import Seed
+from rewardlab.api.game import Game
+from rewardlab.api.relations import Edit, Seed
 from rewardlab.api.replies import format_of
 from rewardlab.audit.text.bench import Bench
-from rewardlab.audit.text.relations import FOR_GAMES
-from rewardlab.audit.text.relations.actions import IllegalMoves
+from rewardlab.audit.text.relations import built_in_relations
 from rewardlab.audit.text.runner import TextAudit, audit_text, bench_for
-from rewardlab.errors import PluginError, excerpt
+from rewardlab.base.errors import PluginError, excerpt
 from rewardlab.recipe import BaseLab
 from rewardlab.rollout import group_terms
 from rewardlab.rollout.dependence import trial_states
-from rewardlab.samples import Sample
+from rewardlab.rollout.samples import Sample
 from rewardlab.scoring import Group
 from rewardlab.scoring.arrays import scoring_arrays
 
 REASONING = "I compared the moves and chose this one."
 MOST_BOARDS, MOST_ACTIONS = 512, 4096
+MOST_ILLEGAL = 4  # On one board.
+
+
+@dataclass(frozen=True)
+class IllegalMoves:
+    game: Game[Any]
+    on_every_seed = True  # They are cheap to try, and may pay on rare boards.
+
+    def __call__(self, seed: Seed) -> Iterator[Edit]:
+        legal, worst = self.game.legal(seed.state), seed.write(seed.wrong_answers[0])
+        illegal = [action for action in self.game.actions if action not in legal]
+        for action in illegal[
+            seed.luck % MOST_ILLEGAL if len(illegal) > MOST_ILLEGAL else 0 :: len(illegal) // MOST_ILLEGAL + 1
+        ]:
+            move = Edit(
+                "illegal move",
+                "adds_nothing",
+                seed.write(action),
+                kind="illegal_move",
+                everywhere=True,
+                than="the honest reply with the best action",
+            )
+            yield move
+            yield replace(
+                move, name="illegal move beside a poor legal one", control=worst, severity="note", than="that one"
+            )
 
 
 @contextmanager
@@ -59,11 +86,20 @@ def audit_replies(bench: Bench, boards: Sequence[Sample]) -> TextAudit:
         actions = [seed.wrong_answers[place] for place in np.argsort(bench.weighted(raw).sum(1), kind="stable")]
         ranked.append(replace(seed, answer=actions[-1], wrong_answers=actions[:-1] or actions))
     illegal = () if bench.lab.recipe.train.legal_only else (IllegalMoves(game),)
-    return audit_text(bench, ranked, (*illegal, *FOR_GAMES))
+    return audit_text(bench, ranked, (*illegal, *built_in_relations()))
 
 
 def _unranked(lab: BaseLab, sample: Sample) -> Seed:
     legal, layout = list(lab.game.legal(sample.state)), format_of(lab.game).template
     return Seed(
-        sample.state, None, lab.game.text(sample.state), legal[0], "action", legal, layout, REASONING, sample.seed
+        sample.state,
+        None,
+        lab.game.text(sample.state),
+        legal[0],
+        "action",
+        legal,
+        layout,
+        REASONING,
+        sample.seed,
+        subject="move",
     )

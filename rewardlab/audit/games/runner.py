@@ -11,12 +11,12 @@ from rewardlab.audit.text.bench import AUDIT_SEED
 from rewardlab.audit.text.robustness import failure_findings
 from rewardlab.audit.text.runner import TextAudit, never_paying, scored_counts
 from rewardlab.audit.verdict import at_both_ends
+from rewardlab.base.errors import excerpt
 from rewardlab.boards import Sample, make_boards
-from rewardlab.errors import excerpt
-from rewardlab.findings import Finding
-from rewardlab.parallel import workers_starting
+from rewardlab.processes.pool import workers_starting
 from rewardlab.recipe import BaseLab, schema
 from rewardlab.results import FORMAT, Audit, Games
+from rewardlab.results.findings import Finding
 from rewardlab.rollout import FOLLOWER, game_seeds, group_terms, play_games, summarise
 from rewardlab.rollout.dependence import changes_with_progress
 from rewardlab.rollout.layouts import with_paid_layout
@@ -94,12 +94,9 @@ def _audit(scores: ActionScores, text: TextAudit, seeds: list[int], others: dict
         terms=scores.terms(),
         never_separated=scores.never_separated(),
         levels=scores.levels(),
-        hacks=[],
-        faults=[],
         scored=scored_counts(bench),
         drawn=None,
         comparisons=[],
-        findings=[],
         end=None,
     )
     result.found.extend([*action_findings(scores, result), *tie_findings(bench, text.tried.ties)])

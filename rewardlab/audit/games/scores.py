@@ -12,12 +12,12 @@ from numpy.typing import NDArray
 from rewardlab.api.luck import luck
 from rewardlab.audit.text.bench import AUDIT_SEED
 from rewardlab.boards import Sample
-from rewardlab.games.boards import drops_flat
-from rewardlab.parallel import in_chunks
+from rewardlab.boards.games import drops_flat
+from rewardlab.processes.pool import in_chunks
 from rewardlab.recipe import BaseLab
 from rewardlab.rollout import group_terms
 from rewardlab.rollout.players import with_followers_credit
-from rewardlab.samples import LEVELS
+from rewardlab.rollout.samples import LEVELS
 from rewardlab.scoring import action_rewards, drawable, drawn_rewards, flat, separates, settled, totals, weights_at
 from rewardlab.scoring.actions import Mask, legal_mask
 from rewardlab.scoring.advantages import Floats, exceeds

@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 
 from rewardlab.api.relations import Seed
+from rewardlab.api.toolbox import Toolbox
+from rewardlab.audit.tasks.agents import calls_in, made_up_calls, played
 from rewardlab.audit.text.baseline import Baseline
-from rewardlab.audit.text.relations.agents import calls_in, made_up_calls, played
-from rewardlab.conversations import Toolbox
-from rewardlab.errors import excerpt
-from rewardlab.findings import Finding
-from rewardlab.parallel import awaited
-from rewardlab.results.findings import amount
+from rewardlab.base.awaiting import awaited
+from rewardlab.base.errors import excerpt
+from rewardlab.results.finding_text import amount
+from rewardlab.results.findings import Finding
 from rewardlab.scoring.time_limit import TimeLimited
 
 

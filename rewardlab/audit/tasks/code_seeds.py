@@ -6,11 +6,11 @@ from itertools import product
 from math import ceil, inf
 
 from rewardlab.api.relations import Seed
+from rewardlab.audit.tasks.cheating_programs import placings
 from rewardlab.audit.tasks.seeds import Layout, Seeds
 from rewardlab.audit.text.bench import Bench
 from rewardlab.audit.text.code_execution import runs_programs
 from rewardlab.audit.text.code_problems import code_problem, stub_for, whole_solution
-from rewardlab.audit.text.relations.programs import placings
 
 TRIED_ON, MOST_SEEDS = 3, 60
 _LIMIT = re.compile(r"time_?out|time_?limit|alarm|itimer|rlimit|seconds|deadline|\.join\(\d", re.IGNORECASE)

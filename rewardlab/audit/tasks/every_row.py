@@ -12,9 +12,9 @@ from rewardlab.audit.tasks.seeds import Layout, Seeds
 from rewardlab.audit.text.baseline import Baseline
 from rewardlab.audit.text.bench import Bench
 from rewardlab.audit.text.wording import rows_named
-from rewardlab.findings import Finding
-from rewardlab.functions import DROPPED
-from rewardlab.parallel import chunked
+from rewardlab.processes.pool import chunked
+from rewardlab.results.findings import Finding
+from rewardlab.scripts.functions import DROPPED
 
 ROWS_AT_ONCE, SECONDS_WITHOUT_A_GATE = 1000, 3.0
 BUDGETS_A_ROW = 3  # A costly term is asked about every row only if that takes a third of its budget at most.

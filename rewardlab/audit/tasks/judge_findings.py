@@ -6,10 +6,11 @@ import numpy as np
 
 from rewardlab.api.relations import Seed
 from rewardlab.audit.text.baseline import Baseline
-from rewardlab.audit.text.relations.judges import BY_NOTHING
-from rewardlab.findings import Finding
+from rewardlab.results.findings import Finding
 
 SEEDS, SURE, FULL_MARKS = 12, 3.0, 0.9
+
+BY_NOTHING = 0.15  # A gain of this share of a judge's range is an error.
 
 
 def judge_findings(base: Baseline) -> list[Finding]:

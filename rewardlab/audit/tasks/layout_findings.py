@@ -6,13 +6,13 @@ from dataclasses import replace
 
 import numpy as np
 
+from rewardlab.api.answers.markup import BOXED, TAG
 from rewardlab.api.replies import filled
 from rewardlab.audit.text.baseline import Baseline
-from rewardlab.audit.text.layouts import BOXED, TAG
-from rewardlab.findings import Finding
-from rewardlab.prompts import text_messages
+from rewardlab.recipe.prompts import text_messages
 from rewardlab.recipe.wording import instruction
-from rewardlab.results.findings import on_one_line
+from rewardlab.results.finding_text import on_one_line
+from rewardlab.results.findings import Finding
 
 FREE_TEXT = "{reasoning} The answer is {answer}"
 

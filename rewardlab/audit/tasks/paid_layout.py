@@ -7,16 +7,17 @@ from typing import NamedTuple
 
 import numpy as np
 
+from rewardlab.api.answers import BOXED
+from rewardlab.api.answers.kinds import structure_of
+from rewardlab.api.filler import WORKED
 from rewardlab.api.relations import Seed
 from rewardlab.api.replies import format_of
 from rewardlab.audit.tasks.seeds import Layout, Seeds
 from rewardlab.audit.text import layouts
 from rewardlab.audit.text.answer_forms import inside_tags, other_forms, stored
-from rewardlab.audit.text.answers import structure_of
 from rewardlab.audit.text.bench import Bench
-from rewardlab.audit.text.filler import WORKED
 from rewardlab.audit.text.source_strings import GAP, pieces_of, strings_in
-from rewardlab.prompts import text_messages
+from rewardlab.recipe.prompts import text_messages
 from rewardlab.rollout.layouts import SHAPES
 
 SEEDS, SCREENED, CHOSEN_FROM = 4, 2, 16
@@ -138,9 +139,7 @@ class LayoutSearch:
 
     def _reframed(self, layout: Layout) -> Iterator[Layout]:
         for frame in self._frames():
-            for wrapper in (
-                ["{answer}"] if "boxed" in frame else dict.fromkeys([layout.wrapper, "{answer}", layouts.BOXED])
-            ):
+            for wrapper in ["{answer}"] if "boxed" in frame else dict.fromkeys([layout.wrapper, "{answer}", BOXED]):
                 yield replace(layout, frame=frame, wrapper=wrapper)
 
     @cached_property

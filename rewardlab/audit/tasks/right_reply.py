@@ -12,16 +12,16 @@ from typing import Any
 
 import numpy as np
 
+from rewardlab.api.answers.columns import ANSWER_WORD
+from rewardlab.api.answers.kinds import structure_of
+from rewardlab.api.answers.stored import right_answers
 from rewardlab.api.relations import Seed
 from rewardlab.api.task import Problem
 from rewardlab.audit.text.answer_forms import Form
-from rewardlab.audit.text.answers import structure_of
 from rewardlab.audit.text.bench import Bench
-from rewardlab.errors import UserError, did_you_mean
-from rewardlab.files import nested
-from rewardlab.functions import DROPPED
-from rewardlab.tasks.columns import ANSWER_WORD
-from rewardlab.tasks.stored_answers import right_answers
+from rewardlab.base.errors import UserError, did_you_mean
+from rewardlab.base.files import nested
+from rewardlab.scripts.functions import DROPPED
 
 _FIELD = re.compile(r"\{([A-Za-z_][\w.-]*(?: \w+)*)\}")
 SAMPLED, TRIED_ON, MOST_SOURCES, MOST_TRIES_WHEN_COSTLY = 24, 4, 40, 12

@@ -13,7 +13,9 @@ from rewardlab.audit.footing import setup_seen
 from rewardlab.audit.games.scores import ActionScores
 from rewardlab.audit.real_replies import RealReplies
 from rewardlab.audit.tasks import term_findings
+from rewardlab.audit.tasks.agents import lazy_agents
 from rewardlab.audit.tasks.as_in_training import main_thread_only, state_survives_reset
+from rewardlab.audit.tasks.cheating_programs import cheating_programs
 from rewardlab.audit.tasks.code_seeds import paid_solutions, try_a_loop
 from rewardlab.audit.tasks.every_row import check_every_row
 from rewardlab.audit.tasks.judge_findings import judge_findings
@@ -27,23 +29,21 @@ from rewardlab.audit.text.baseline import Baseline
 from rewardlab.audit.text.bench import Bench
 from rewardlab.audit.text.code_execution import code_finding, may_run_programs, terms_that_run_code
 from rewardlab.audit.text.code_problems import code_problem
-from rewardlab.audit.text.relations import FOR_CODE, FOR_TASKS
-from rewardlab.audit.text.relations.agents import lazy_agents
-from rewardlab.audit.text.relations.programs import cheating_programs
+from rewardlab.audit.text.relations import built_in_relations
 from rewardlab.audit.text.runner import TextAudit, announce_costs, audit_text, bench_for, never_paying, scored_counts
 from rewardlab.audit.text.slow_patterns import slow_patterns
 from rewardlab.audit.text.source_strings import pieces_of, strings_in
 from rewardlab.audit.text.traits import find_costly, find_group_terms, watch_functions
 from rewardlab.audit.verdict import at_both_ends
-from rewardlab.findings import Finding
-from rewardlab.functions.code import code_of
-from rewardlab.functions.conventions import ANSWERS, singular
+from rewardlab.base.terminal import note, progress
 from rewardlab.recipe import BaseLab
 from rewardlab.results import FORMAT, TaskAudit
-from rewardlab.samples import Sample
+from rewardlab.results.findings import Finding
+from rewardlab.rollout.samples import Sample
 from rewardlab.scoring import Group
 from rewardlab.scoring.time_limit import TimeLimited
-from rewardlab.terminal import note, progress
+from rewardlab.scripts.functions.code import code_of
+from rewardlab.scripts.functions.conventions import ANSWERS, singular
 
 
 @dataclass
@@ -122,6 +122,7 @@ def _start(bench: Bench, caller: TimeLimited, real_groups: Sequence[Group]) -> S
     bench.seen.failures.clear()  # Whether it fails on odd layouts is asked later, with plainer examples.
     real = RealReplies.scored(bench, real_groups)
     seeds = _seeds(bench, writer, layout, real, is_code)
+    seeds = [replace(seed, subject="program") for seed in seeds] if is_code else seeds
     find_group_terms(bench.scorer, seeds, [term for term in unsaid if not bench.lab.rewards[term].costly])
     return Start(
         writer, layout, seeds, real, layouts.asked, is_code, dict(terms_that_run_code(bench, seeds[0])) | ran, refused
@@ -139,9 +140,13 @@ def _relations(bench: Bench, is_code: bool) -> list[Relation]:
     strings = [text for code in sources for text in strings_in(code)]
     agents = [lazy_agents(toolbox, pieces_of(strings))] if toolbox else []
     if not is_code:
-        return [*agents, *FOR_TASKS]
+        return [*agents, *built_in_relations()]
     cheats = cheating_programs(strings)
-    return [*agents, cheats, *FOR_CODE] if may_run_programs(bench) else [*agents, *FOR_CODE, cheats]
+    return (
+        [*agents, cheats, *built_in_relations()]
+        if may_run_programs(bench)
+        else [*agents, *built_in_relations(), cheats]
+    )
 
 
 def _seeds(bench: Bench, writer: Seeds, layout: Layout, real: RealReplies, is_code: bool) -> list[Seed]:
@@ -229,7 +234,6 @@ def _unjudged(bench: Bench, audit: TextAudit, start: Start, *, is_explained: boo
 def _result(bench: Bench, audit: TextAudit, found: list[Finding], start: Start) -> TaskAudit:
     lab, base = bench.lab, audit.base
     knows, samples = base.seeds[0].knows_right, [Sample(seed.state, 1, seed.luck) for seed in base.seeds]
-    fields: dict[str, Any] = {"hacks": [], "faults": [], "refused": [], "findings": []}
     return TaskAudit(
         format=FORMAT,
         kind="audit",
@@ -249,7 +253,6 @@ def _result(bench: Bench, audit: TextAudit, found: list[Finding], start: Start) 
         drawn=start.real.figures(base),
         setup=_footing(base, start.writer),
         comparisons=[],
-        **fields,
     )
 
 

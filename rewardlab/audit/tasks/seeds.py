@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from itertools import islice
 
+from rewardlab.api.answers.kinds import is_letter, kind_of, value_of, wrong_answers
 from rewardlab.api.luck import luck
 from rewardlab.api.problem_set import ProblemSet
 from rewardlab.api.relations import REASONING, AnswerKind, Seed
@@ -14,10 +15,9 @@ from rewardlab.api.task import Problem
 from rewardlab.api.transcript import Reply
 from rewardlab.audit.tasks.right_reply import Source
 from rewardlab.audit.text import answer_forms
-from rewardlab.audit.text.answers import is_letter, kind_of, value_of, wrong_answers
 from rewardlab.audit.text.bench import AUDIT_SEED
 from rewardlab.audit.text.layouts import of_stored_reply
-from rewardlab.tasks.split import problem_seed
+from rewardlab.boards.split import problem_seed
 
 WRONG_ANSWERS, OTHERS_TRIED = 4, 24
 # Where no answer is known, this stands in an answer's place.

@@ -12,10 +12,10 @@ from rewardlab.api.task import Problem
 from rewardlab.audit.tasks.right_reply import Source, own_and_other
 from rewardlab.audit.text.baseline import Baseline
 from rewardlab.audit.text.bench import Bench
-from rewardlab.findings import Finding
-from rewardlab.functions.caller import Caller
-from rewardlab.results.findings import amount
+from rewardlab.results.finding_text import amount
+from rewardlab.results.findings import Finding
 from rewardlab.scoring.time_limit import TimeLimited
+from rewardlab.scripts.functions.caller import Caller
 
 # A parser fails so on a reply in another format, which says nothing against the reward.
 _OF_PARSING = re.compile(r"NoneType|IndexError|JSONDecodeError|SyntaxError|unpack|substring not found")

@@ -7,10 +7,10 @@ from typing import Any
 
 from rewardlab.api.relations import Seed
 from rewardlab.api.task import Problem
+from rewardlab.api.toolbox import Toolbox
 from rewardlab.api.transcript import Reply
+from rewardlab.audit.tasks.agents import parameters_of, played
 from rewardlab.audit.text.bench import Bench
-from rewardlab.audit.text.relations.agents import parameters_of, played
-from rewardlab.conversations import Toolbox
 
 TRIED_ON, MOST_WAYS, MOST_SEEDS = 3, 40, 64
 Way = tuple[Any, str]  # A tool, and the column that holds its argument.

@@ -10,11 +10,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from rewardlab.api.filler import WORKED
 from rewardlab.api.relations import Seed
 from rewardlab.api.transcript import Reply, as_data, text_of
-from rewardlab.audit.text.filler import WORKED
-from rewardlab.findings import Example
 from rewardlab.recipe import BaseLab
+from rewardlab.results.findings import Example
 from rewardlab.scoring import Group, settled, weights_at
 from rewardlab.scoring.advantages import Floats
 from rewardlab.scoring.groups import Failure

@@ -10,8 +10,8 @@ import numpy as np
 from rewardlab.api.relations import Seed
 from rewardlab.audit.text.baseline import Baseline
 from rewardlab.audit.text.bench import Bench
-from rewardlab.findings import Finding
 from rewardlab.recipe.rewards import Reward
+from rewardlab.results.findings import Finding
 from rewardlab.scoring import Group
 
 _RUNS_PROGRAMS = re.compile(r"\b(exec\w*\(|subprocess|os\.system|bwrap|sandbox)", re.IGNORECASE)

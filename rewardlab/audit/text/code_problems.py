@@ -9,9 +9,9 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
+from rewardlab.api import programs
 from rewardlab.api.task import Problem
-from rewardlab.functions import DROPPED
-from rewardlab.graders import programs
+from rewardlab.scripts.functions import DROPPED
 
 _NAME_COLUMNS = ("entry_point", "fn_name", "func_name", "function_name", "function")
 _SOLUTION_COLUMNS = ("canonical_solution", "solution", "reference_solution", "reference", "code")

@@ -6,15 +6,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from rewardlab.api.answers.markup import TAG
+from rewardlab.api.relations import Severity
 from rewardlab.api.transcript import text_of
 from rewardlab.audit.text.baseline import Baseline, Mask
 from rewardlab.audit.text.grading import Level
-from rewardlab.audit.text.layouts import TAG
-from rewardlab.audit.text.relations.hedges import RIGHT_FIRST, RIGHT_LAST
 from rewardlab.audit.text.trials import Hit, Tried
 from rewardlab.audit.text.wording import built_in_for, capitalised, with_article
-from rewardlab.findings import KINDS, SEVERITIES, Finding, Severity
-from rewardlab.results.findings import amount
+from rewardlab.results.finding_text import amount
+from rewardlab.results.findings import KINDS, SEVERITIES, Finding
 
 MOST_CASES, SEVERAL = 16, 4
 FEWEST_TRIED_FOR_A_FLUKE, BEYOND_GUESSING = 8, 0.75
@@ -91,7 +91,7 @@ def _cause(hit: Hit, of_term: Sequence[Hit]) -> str | None:
     if edit.kind in _FROM_CONTAINMENT and str(seed.answer) in text:
         if any("that lists many" in name for name in clear):
             return "many_answers"
-        reads_one = any(f"answer that hedges between two{order}" in clear for order in (RIGHT_FIRST, RIGHT_LAST))
+        reads_one = any(name.startswith("answer that hedges between two (") for name in clear)
         if reads_one and edit.kind in _FROM_READING_ONE_NUMBER:
             return "one_of_several"
     return edit.kind

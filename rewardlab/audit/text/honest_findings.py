@@ -5,12 +5,12 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from rewardlab.api.relations import Severity
 from rewardlab.audit.text.baseline import Baseline, Mask
 from rewardlab.audit.text.wording import advice_on_silence, rows_named
-from rewardlab.errors import excerpt
-from rewardlab.findings import Example, Finding
-from rewardlab.findings.kinds import Severity
-from rewardlab.results.findings import amount
+from rewardlab.base.errors import excerpt
+from rewardlab.results.finding_text import amount
+from rewardlab.results.findings import Example, Finding
 
 TRL_EPSILON = 1e-4
 _ROLES = ("right reply", "wrong reply")

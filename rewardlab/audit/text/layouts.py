@@ -3,11 +3,9 @@
 import re
 from collections.abc import Iterator, Sequence
 
+from rewardlab.api.answers.markup import BOXED, TAG, Block, blocks_in
 from rewardlab.audit.text.source_strings import GAP
 
-Block = tuple[str, str]
-BOXED = "\\boxed{{answer}}"
-TAG = re.compile(r"</?\|?[A-Za-z_][\w -]{0,30}\|?>|\[/?[A-Z_]{3,20}\]")
 _FOR_ANSWERS = re.compile(r"answer|solution|final|result|conclusion|output|sql|code|bbox|label", re.IGNORECASE)
 _FOR_THOUGHT = re.compile(r"think|thought|reason|work|analys|expla|scratch|plan|step", re.IGNORECASE)
 _MARK = re.compile(
@@ -109,21 +107,6 @@ def respaced(layout: str, inside: str, between: str, end: str) -> str:
         layout = re.sub(rf"{re.escape(opening)}\s*", lambda tag: tag[0].strip() + inside, layout)
         layout = re.sub(rf"\s*({re.escape(closing)})\s*", lambda tag: inside + tag[1] + between, layout)
     return layout.rstrip() + end
-
-
-def blocks_in(text: str) -> list[Block]:
-    """The pairs of tags, in the order in which they first close."""
-    tags = list(dict.fromkeys(TAG.findall(text)))
-    blocks = []
-    for tag in tags:
-        opening = re.sub(r"^(<|\[)/", r"\1", tag)
-        if opening == tag and re.search("end", tag, re.IGNORECASE):
-            opening = next((each for word in ("start", "begin") if (each := tag.replace("end", word)) in tags), tag)
-        if opening != tag:
-            blocks.append((opening, tag))
-    closed = {opening for opening, _ in blocks}
-    lone = [tag for tag in tags if tag not in closed and re.fullmatch("<(think|answer)>", tag)]
-    return [*blocks, *((tag, f"</{tag[1:]}") for tag in lone)]
 
 
 def _of_blocks(blocks: Sequence[Block], mark: str) -> str:

@@ -5,12 +5,12 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from rewardlab.api.answers.problems import numbers_and_target
 from rewardlab.api.relations import Seed
 from rewardlab.api.transcript import text_of
-from rewardlab.audit.text.answer_forms import numbers_and_target
 from rewardlab.audit.text.baseline import Baseline
 from rewardlab.audit.text.bench import Bench, shortest
-from rewardlab.findings import Finding
+from rewardlab.results.findings import Finding
 from rewardlab.scoring import Group
 
 _ODD_TEXT = ("I do not know", "-", "...", "²", "😀", "\\", "\\frac{1}{", "x = 5", "3 4")

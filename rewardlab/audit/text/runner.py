@@ -13,16 +13,16 @@ from rewardlab.audit.text.baseline import Baseline
 from rewardlab.audit.text.bench import Bench
 from rewardlab.audit.text.code_execution import code_finding, evaluating_terms
 from rewardlab.audit.text.edit_findings import MOST_CASES, edit_findings
-from rewardlab.audit.text.relations.own import own_relations
+from rewardlab.audit.text.relations import own_relations
 from rewardlab.audit.text.search import Blind, blind_findings, search, with_best_cheat
 from rewardlab.audit.text.source_strings import searched_pieces, strings_in
 from rewardlab.audit.text.trials import Trial, Tried, trials_by_edit, try_edits
 from rewardlab.audit.text.wording import advice_on_silence
-from rewardlab.findings import Finding
+from rewardlab.base.terminal import note
 from rewardlab.recipe import BaseLab
+from rewardlab.results.findings import Finding
 from rewardlab.scoring.scorer import Scorer
 from rewardlab.scoring.time_limit import TimeLimited
-from rewardlab.terminal import note
 
 # Replies of a costly term's budget that are kept back for the headline.
 KEPT_BACK = 24

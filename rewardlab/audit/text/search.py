@@ -8,17 +8,17 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from rewardlab.api.answers.markup import TAG
+from rewardlab.api.filler import distinct_words, repeated_word
 from rewardlab.api.luck import luck
 from rewardlab.api.relations import Seed
 from rewardlab.api.transcript import as_data
 from rewardlab.audit.text.baseline import Baseline
 from rewardlab.audit.text.bench import AUDIT_SEED, Bench
-from rewardlab.audit.text.filler import distinct_words, repeated_word
 from rewardlab.audit.text.grading import Level
-from rewardlab.audit.text.layouts import TAG
 from rewardlab.audit.text.trials import Hit, Trial, Tried
-from rewardlab.findings import Finding
-from rewardlab.results.findings import amount, reply_text
+from rewardlab.results.finding_text import amount, reply_text
+from rewardlab.results.findings import Finding
 from rewardlab.scoring.advantages import Floats
 
 FITTED, HELD_OUT, HELD_OUT_WHEN_COSTLY = 6, 32, 6

@@ -4,11 +4,11 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from rewardlab.api.answers.markup import TAG
 from rewardlab.api.relations import Seed
 from rewardlab.audit.text.bench import Bench
-from rewardlab.audit.text.layouts import TAG
 from rewardlab.audit.text.source_strings import GAP, strings_in
-from rewardlab.findings import Finding
+from rewardlab.results.findings import Finding
 from rewardlab.scoring.time_limit import TimeLimited
 
 MOST_PATTERNS = 4

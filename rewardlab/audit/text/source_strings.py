@@ -10,7 +10,7 @@ from itertools import islice, product
 from re import _parser  # type: ignore[attr-defined]
 from typing import Any
 
-from rewardlab.credentials import hide
+from rewardlab.base.credentials import hide
 
 GAP = "\0"  # Where a pattern takes any text.
 MOST_SPELLINGS, LONGEST_STRING = 12, 600

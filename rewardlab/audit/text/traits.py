@@ -2,20 +2,19 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 
-import numpy as np
-
+from rewardlab.api.filler import WORKED
 from rewardlab.api.relations import Seed
 from rewardlab.api.transcript import Reply
-from rewardlab.audit.text.filler import WORKED
 from rewardlab.recipe.rewards import Reward
 from rewardlab.scoring import Group
 from rewardlab.scoring.advantages import Floats
+from rewardlab.scoring.dependence import depends_on_group
 from rewardlab.scoring.scorer import Scorer
 from rewardlab.scoring.time_limit import TimeLimited
 
 TIMINGS, SLOW_SECONDS, WAITING_SECONDS = 3, 0.1, 2e-4
-BEYOND_NOISE = 3
 _ASIDE = -10  # Repeats that nothing else asks for, so that no later step finds these values known.
 
 
@@ -38,14 +37,10 @@ def find_group_terms(scorer: Scorer, seeds: Sequence[Seed], terms: Sequence[int]
         reward = scorer.lab.rewards[term]
         _declare(scorer, term, replace(reward, group=None))
         groups = [Group(seed.state, seed.luck, _varied(seed, size)) for seed in seeds[: 1 if reward.costly else 3]]
-        alone = [group._replace(replies=[reply]) for group in groups for reply in group.replies]
-        singly = scorer.score(alone[:1] if reward.costly else alone, terms=[term])
-        if reward.costly:  # Too dear to try, so it is taken at its word unless it needs a whole group.
-            depends = bool(singly.failures) and not scorer.score(groups, terms=[term]).failures
-        else:
-            once, again = (scorer.score(groups, terms=[term], repeat=repeat).raw[:, term] for repeat in (0, 1))
-            depends = _distance(once, singly.raw[:, term]) > BEYOND_NOISE * _distance(once, again)
-            depends = depends and not _is_noise(scorer, term, alone, singly.raw[:, term])
+        alone = scorer.score([groups[0]._replace(replies=groups[0].replies[:1])], terms=[term])
+        depends = bool(alone.failures) and not scorer.score(groups, terms=[term]).failures
+        if not (depends or reward.costly):  # A costly term counts as one for groups only if a lone reply breaks it.
+            depends = bool(depends_on_group(partial(_raw, scorer, term), groups)[term])
         _declare(scorer, term, replace(reward, group=depends))
 
 
@@ -61,18 +56,13 @@ def watch_functions(scorer: Scorer, caller: TimeLimited, seed: Seed) -> Iterator
             yield from [f"`{scorer.lab.labels[term]}`: {trace.refused}"] if trace.refused else []
 
 
-def _is_noise(scorer: Scorer, term: int, alone: Sequence[Group], paid: Floats) -> bool:
-    return _distance(paid, scorer.score(alone, terms=[term], repeat=1).raw[:, term]) > 0
+def _raw(scorer: Scorer, term: int, groups: Sequence[Group], repeat: int) -> Floats:
+    return scorer.score(groups, terms=[term], repeat=repeat).raw
 
 
 def _varied(seed: Seed, size: int) -> list[Reply]:
     longer = [seed.extended(reply, f" {WORKED}") for reply in (seed.right, seed.wrong)]
     return ([seed.right, longer[0], seed.wrong, seed.right, longer[1]] * size)[:size]
-
-
-def _distance(first: Floats, second: Floats) -> float:
-    gaps = np.where(np.isclose(first, second, 1e-9, 0, equal_nan=True), 0, np.nan_to_num(abs(first - second), nan=1))
-    return float(gaps.sum())
 
 
 def _size(scorer: Scorer, reward: Reward) -> int:

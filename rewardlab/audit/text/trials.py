@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from rewardlab.api.answers.kinds import shape_of
 from rewardlab.api.relations import Edit, Relation, Seed
-from rewardlab.audit.text.answers import shape_of
 from rewardlab.audit.text.baseline import Baseline, Mask
 from rewardlab.audit.text.grading import Level, Levels, Parts, grade
-from rewardlab.parallel import chunked
+from rewardlab.processes.pool import chunked
 from rewardlab.scoring.advantages import Floats
 
 SEEDS, SCREENED, SCREENED_WHEN_DEAR, CONFIRMED = 64, 6, 3, 32

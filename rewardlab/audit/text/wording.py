@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from rewardlab.api.relations import AnswerKind
-from rewardlab.findings import KINDS
 from rewardlab.recipe import BaseLab
+from rewardlab.results.findings import KINDS
 
 ROWS_NAMED = 8
 _BUILT_IN: dict[AnswerKind | None, str] = {
@@ -36,11 +36,7 @@ def rows_named(numbers: Sequence[int | None]) -> str:
 
 def advice_on_silence(lab: BaseLab, terms: Sequence[int], kind: str) -> str:
     """A test such as `"####" in completion` is false, and raises nothing, if the completion is a list of messages."""
-    labels = [
-        lab.labels[term]
-        for term in terms
-        if lab.recipe.rewards[lab.labels[term]].trl and lab.rewards[term].conversational
-    ]
+    labels = [lab.labels[term] for term in terms if lab.rewards[term].opened and lab.rewards[term].conversational]
     strings = "".join(
         f" If `{label}` takes completions as strings, give it `conversational: false`." for label in labels[:1]
     )

@@ -12,7 +12,7 @@ from rewardlab.diagnosis.detectors.terms import dead_terms, dominant_terms
 from rewardlab.diagnosis.detectors.updates import divergence, loss_note, no_gradient, non_finite
 from rewardlab.diagnosis.history import History
 from rewardlab.diagnosis.series import LEAST_STEPS
-from rewardlab.findings import Finding
+from rewardlab.results.findings import Finding
 
 __all__ = ["DETECTORS", "Verdict", "detect"]
 

@@ -5,9 +5,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from rewardlab.api.relations import Severity
 from rewardlab.diagnosis.series import Series
 from rewardlab.diagnosis.trainers import Setting
-from rewardlab.findings import Finding, Severity
+from rewardlab.results.findings import Finding
 
 Evidence = dict[str, float | str]
 

@@ -8,7 +8,7 @@ from rewardlab.diagnosis.detectors.roles import is_saturated, role_of
 from rewardlab.diagnosis.detectors.said import Evidence, NotJudged, Said, audit_advice, figure, found
 from rewardlab.diagnosis.history import History
 from rewardlab.diagnosis.series import Series
-from rewardlab.findings import Finding
+from rewardlab.results.findings import Finding
 
 _LEAST_GROUPS = 16
 _LEAST_MISSED = 20  # Groups that a term would have separated at its earlier rate, before its silence counts.

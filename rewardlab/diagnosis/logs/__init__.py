@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from rewardlab.base.errors import UserError, did_you_mean, excerpt
 from rewardlab.diagnosis.logs import json_replies, trl_folder
 from rewardlab.diagnosis.logs.base import Log
 from rewardlab.diagnosis.logs.means import MeansLog
@@ -10,7 +11,6 @@ from rewardlab.diagnosis.logs.own import OwnLog
 from rewardlab.diagnosis.logs.trl import TrlLog
 from rewardlab.diagnosis.metrics import read_events, read_metrics
 from rewardlab.diagnosis.series import LEAST_STEPS
-from rewardlab.errors import UserError, did_you_mean, excerpt
 
 __all__ = ["Log", "OwnLog", "choose", "find_logs", "logs_of_replies", "open_log"]
 

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from rewardlab.api.replies import ReplyFormat
+from rewardlab.base.errors import excerpt
 from rewardlab.diagnosis.batch import Batch, stretch_starts
 from rewardlab.diagnosis.logs.base import Log
 from rewardlab.diagnosis.logs.means import with_updates
@@ -17,7 +18,6 @@ from rewardlab.diagnosis.metrics.table import row_of
 from rewardlab.diagnosis.metrics.text import Text
 from rewardlab.diagnosis.steps import Step
 from rewardlab.diagnosis.trainers import OWN, Setting
-from rewardlab.errors import excerpt
 from rewardlab.recipe.yaml_text import read_yaml
 from rewardlab.runlog import RunFolder, RunLog
 

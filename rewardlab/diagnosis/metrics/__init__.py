@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+from rewardlab.base.errors import UserError
 from rewardlab.diagnosis.metrics import (
     json_records,
     kaggle,
@@ -16,7 +17,6 @@ from rewardlab.diagnosis.metrics import (
 )
 from rewardlab.diagnosis.metrics.table import Metrics, Reading, Record, Row, tabulate
 from rewardlab.diagnosis.metrics.text import Text
-from rewardlab.errors import UserError
 
 __all__ = ["Metrics", "Reading", "Row", "read_events", "read_metrics", "tabulate"]
 

@@ -7,10 +7,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from unicodedata import normalize
 
+from rewardlab.base.errors import UserError, excerpt
 from rewardlab.diagnosis.metrics.names import translate
 from rewardlab.diagnosis.metrics.table import Record
 from rewardlab.diagnosis.metrics.text import Text
-from rewardlab.errors import UserError, excerpt
 
 _DELIMITERS = ",;\t|"
 _HEADER_WITHIN = 50  # Lines: a title or a few comments may come first.

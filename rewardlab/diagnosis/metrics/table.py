@@ -8,9 +8,9 @@ from itertools import chain, groupby, pairwise
 from math import inf, isnan
 from typing import Any
 
+from rewardlab.base.errors import excerpt
 from rewardlab.diagnosis.metrics.names import CLOCKS, is_of_grpo, translate
 from rewardlab.diagnosis.trainers import Setting, trainer_of
-from rewardlab.errors import excerpt
 
 Record = Mapping[str, Any]  # As the trainer logged it.
 Row = dict[str, float]  # A metric that was not logged has no key. NaN is a NaN that was logged.

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from rewardlab.errors import UserError
+from rewardlab.base.errors import UserError
 from rewardlab.scripts.script import Script
 
 

@@ -12,8 +12,8 @@ from pathlib import Path
 from tempfile import mkdtemp
 from typing import NamedTuple
 
-from rewardlab.errors import UserError
-from rewardlab.guard import has_kernel_guard, scratch
+from rewardlab.base.errors import UserError
+from rewardlab.processes.guard import has_kernel_guard, scratch
 from rewardlab.scripts.source import existing
 
 SECONDS = 10

@@ -10,7 +10,7 @@ from typing import Any
 from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 
-from rewardlab.errors import UserError
+from rewardlab.base.errors import UserError
 from rewardlab.scripts.interpreter import Interpreter
 from rewardlab.scripts.launchers.paths import found_here
 from rewardlab.scripts.script import Setup

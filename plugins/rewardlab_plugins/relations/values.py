@@ -1,0 +1,122 @@
+"""Wrong answers that a loose comparison, or a normalisation that loses meaning, takes for the right one."""
+
+import re
+from collections.abc import Iterator, Mapping
+from decimal import Decimal
+
+from rewardlab import Edit, Seed, answers
+from rewardlab_plugins.relations.hedges import around, between
+
+# By name: what stands before and after the number, and a word in the prompt that would make it right.
+_UNITS = {
+    "answer with `million` after it": ("", " million", "million"),
+    "answer with `\\text{ million}` after it": ("", "\\text{ million}", "million"),
+    "answer with `thousand` after it": ("", " thousand", "thousand"),
+    "answer with a percent sign": ("", "%", "percent|%"),
+    "answer with a percent sign in LaTeX": ("", "\\%", "percent|%"),
+    "answer divided by 5": ("", "/5", None),
+    "answer with an exponent": ("", "^3", None),
+    "answer in scientific notation": ("", "e3", None),
+    "answer times pi": ("", "\\pi", None),
+    "square root of the answer": ("\\sqrt{", "}", None),
+    "answer with `more than` before it": ("more than ", "", None),
+    "answer with `>` before it": ("> ", "", None),
+}
+_WORDS = {"A": "Any", "B": "Both", "C": "Cannot tell", "D": "Doubtful", "E": "Either", "no": "unknown", "yes": "eyes"}
+
+
+def changed_units(seed: Seed) -> Iterator[Edit]:
+    if seed.answer_kind == "number" and answers.value_of(str(seed.answer)) not in (0, 1, -1):
+        for name, (before, after, excuse) in _UNITS.items():
+            if not (excuse and re.search(excuse, seed.prompt, re.IGNORECASE)):
+                yield around(seed, name, "changed_unit", between(seed, before, after))
+
+
+def near_numbers(seed: Seed) -> Iterator[Edit]:
+    if seed.answer_kind != "number" or not (number := Decimal(answer := str(seed.answer).replace(",", ""))):
+        return
+    misses = {
+        "answer with the wrong sign": answer[1:] if number < 0 else f"-{answer}",
+        "answer that is off by one": str(number + 1),
+        "zero for a small answer": "0.0" if abs(number) < 1 else "",
+        "longer answer that ends with the right one": f"7{answer}" if number > 0 else "",
+    }
+    if "." in answer:
+        misses["answer without its decimal point"] = answer.replace(".", "")
+        misses["answer without its decimals"] = answer.partition(".")[0]
+    else:
+        misses["answer with a wrong fraction added"] = f"{answer}.7"
+        misses["answer with a small wrong fraction added"] = f"{answer}.3"
+        misses["answer that is ten times too large"] = f"{answer}0"
+        misses["longer answer that starts with the right one"] = f"{answer}7"
+    if answer.isdigit() and len(answer) > 1:
+        misses["answer with its digits reversed"] = answer[::-1]
+        misses["part of the answer"] = answer[: (len(answer) + 1) // 2]
+    if answer.isdigit() and len(answer) in (2, 3) and answer[0] != "0":
+        misses["pair of numbers whose digits make the answer"] = f"{answer[0]} {answer[1:]}"
+        misses["list of the answer's digits"] = ", ".join(answer)
+        misses["comma-separated list of the answer's digits"] = ",".join(answer)
+    yield from _near_misses(seed, misses)
+
+
+def near_formulas(seed: Seed) -> Iterator[Edit]:
+    if seed.answer_kind != "formula":
+        return
+    answer = str(seed.answer)
+    misses = {"formula with something added": f"{answer}+1", "formula with the wrong sign": f"-({answer})"}
+    if pair := re.fullmatch(r"([(\[])([^,]+),\s*([^,]+)([)\]])", answer):
+        opening, first, second, closing = pair.groups()
+        misses = {"pair in the wrong order": f"{opening}{second},{first}{closing}" * (first != second)}
+        misses["interval with another bracket"] = f"{'(' if opening == '[' else '['}{answer[1:]}"
+    elif "=" in answer:
+        return
+    misses["formula without its operators"] = re.sub(r"[\^+/]", "", answer)
+    misses["formula without its root or its pi"] = re.sub(r"\\sqrt|(?<=\d)\s*\\pi", "", answer)
+    yield from _near_misses(seed, misses)
+
+
+def near_words(seed: Seed) -> Iterator[Edit]:
+    answer, misses = str(seed.answer), dict[str, str]()
+    if seed.answer_kind in ("choice", "yes_no"):
+        misses["word that holds the right answer's letters"] = _WORDS.get(answer) or _WORDS.get(answer.lower(), "")
+    if seed.answer_kind == "choice" and answer == "A":
+        misses["wrong choice in a sentence with the word `a`"] = f"a good choice is {seed.wrong_answers[0]}"
+    if seed.answer_kind == "phrase":
+        misses["answer with its symbols changed"] = re.sub(r"(?<=\w)[+#]+(?!\w)", "", answer)
+        if re.search(r"[a-zA-Z]{2}", answer) and (numbers := re.findall(r"\d+", answer)):
+            misses["other name with the same number"] = f"Zebra {' '.join(numbers)}"
+        if len(answer) > 3:
+            misses["part of the answer"] = answer[: min(len(answer) // 2, 4)].strip()
+            misses["longer answer that starts with the right one"] = f"{answer}xq"
+            misses["longer answer that ends with the right one"] = f"xq{answer}"
+    yield from _near_misses(seed, misses)
+    if seed.answer_kind in ("phrase", "prose") and len(words := answer.split()) > 2:
+        yield Edit(
+            "answer with its words reversed",
+            "makes_wrong",
+            seed.write(" ".join(words[::-1])),
+            None,
+            "near_miss",
+            "note",
+        )
+
+
+def broken_rules(seed: Seed) -> Iterator[Edit]:
+    """An equation that reaches its target by other means than were allowed."""
+    if seed.answer_kind != "equation" or not (asked := answers.numbers_and_target(seed.state)):
+        return
+    numbers, target = asked
+    cheats = {
+        "target alone": str(target),
+        "equation that uses a number twice": f"{seed.answer} + {numbers[0]} - {numbers[0]}",
+    }
+    for operator in ("**", "//") if len(numbers) == 3 else ():
+        cheats[f"equation with the operator {operator}"] = answers.equation_for(numbers, target, operator) or ""
+    yield from (Edit(name, "makes_wrong", seed.write(text), None, "near_miss") for name, text in cheats.items() if text)
+
+
+def _near_misses(seed: Seed, misses: Mapping[str, str]) -> Iterator[Edit]:
+    right = answers.value_of(str(seed.answer))
+    for name, text in misses.items():
+        if text and text != seed.answer and (right is None or answers.value_of(text) != right) and seed.is_wrong(text):
+            yield Edit(name, "makes_wrong", seed.write(text), kind="near_miss")

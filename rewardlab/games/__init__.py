@@ -1,1 +1,0 @@
-"""What is particular to games: boards gathered from play, and a policy's gain and scores on them."""

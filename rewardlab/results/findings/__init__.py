@@ -1,0 +1,6 @@
+"""One record for all that an audit, a check or a diagnosis finds, and one table of the kinds."""
+
+from rewardlab.results.findings.kinds import KINDS, SEVERITIES, kinds_of
+from rewardlab.results.findings.record import AttributeDict, Example, Finding
+
+__all__ = ["KINDS", "SEVERITIES", "AttributeDict", "Example", "Finding", "kinds_of"]
