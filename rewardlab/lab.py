@@ -1,4 +1,4 @@
-"""The front door for Python and notebooks."""
+"""`Lab`, through which Python programs and notebooks reach every command."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -38,7 +38,7 @@ class Lab(BaseLab):
         *,
         overrides: Sequence[str] = (),
     ) -> "Lab":
-        """Reward functions in any trainer's convention, on a `Dataset`, a list of dicts, a data frame or a path.
+        """Make a lab from reward functions of any trainer, and a `Dataset`, a list of dicts, a data frame or a path.
 
         A function may also be named, as `"rewards.py:correct"`, and `"train.py"` stands for all those of a script,
         whose trainer then has the dataset.
@@ -48,7 +48,7 @@ class Lab(BaseLab):
 
     @classmethod
     def from_trainer(cls, trainer: Any, *, overrides: Sequence[str] = ()) -> "Lab":
-        """The rewards, weights, rows, limits and tools of a `GRPOTrainer` that you have built."""
+        """Make a lab from the rewards, weights, rows, limits and tools of a `GRPOTrainer` that you have built."""
         return cls(recipe_of_trainer(trainer, overrides))
 
     def __repr__(self) -> str:

@@ -1,4 +1,4 @@
-"""Rewards for the form of a reply. They are constant under `response: choice`."""
+"""Rewards for the format of a reply. With `response: choice` every reply has the same format, so they do not vary."""
 
 from collections.abc import Callable
 from functools import lru_cache

@@ -20,7 +20,7 @@ _loading = Lock()  # verl scores from many threads, and a local plugin file must
 
 
 def lab_for(recipe: str | Path, overrides: Sequence[str]) -> BaseLab:
-    """For a trainer that tells a reward nothing of its progress."""
+    """Load a recipe for a trainer that does not tell a reward its step, and so cannot follow a weight schedule."""
     with _loading:
         return _lab(str(recipe), tuple(overrides))
 
@@ -42,7 +42,7 @@ def score_batch(
     tokens: Sequence[Sequence[int]] | None = None,
     trainer: Mapping[str, Any] | None = None,
 ) -> Scores:
-    """The replies' scores in their own order. Those with one ground truth are a group, wherever they stand."""
+    """Score a trainer's batch, in its own order. Replies with the same ground truth are scored as one group."""
     if lab.recipe.credit.horizon:
         raise UserError("credit: under another trainer, rewardlab cannot play the later moves. Set credit.horizon=0.")
     rows: dict[str, list[int]] = {}
@@ -57,7 +57,7 @@ def score_batch(
 
 
 def as_numbers(lab: BaseLab, scores: Scores, total_key: str) -> list[dict[str, float]]:
-    """Each reply's raw terms and total. These trainers have no None, so it counts as 0."""
+    """Return each reply's raw terms and total. These trainers cannot take None, so it becomes 0."""
     return [
         {name: value or 0.0 for name, value in (rewards | {total_key: total}).items()}
         for _, rewards, total in scores.plain(lab.labels)

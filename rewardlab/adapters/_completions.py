@@ -8,7 +8,10 @@ from rewardlab.api.transcript import Reply, Transcript, as_reply, whole_reply
 
 
 def replies_of(completions: Sequence[Any], given: Mapping[str, Any], prefill: str) -> list[Reply]:
-    """`given` has the rest of TRL's keywords. Where those lead to no tokenizer, the parsed messages have to do."""
+    """Recover the replies as the model wrote them, by decoding their tokens.
+
+    Without a tokenizer, use TRL's messages.
+    """
     nothing = [None] * len(completions)
     trainer = getattr(given.get("log_metric") or given.get("log_extra"), "__self__", None)
     processor = getattr(trainer, "processing_class", None)
@@ -32,5 +35,5 @@ def _hidden_tokens(tokenizer: Any) -> set[int]:
 
 
 def _opened(text: str, parsed: Mapping[str, Any]) -> str:
-    """With the think tag that the chat template wrote, as the parser's finding of reasoning shows."""
+    """Put back the opening think tag, if the chat template wrote it and the model did not."""
     return f"<think>{text}" if whole_reply(parsed).startswith("<think>") and "<think>" not in text else text

@@ -15,7 +15,7 @@ def compute_score(
     prefill: str = "",
     **_: Any,
 ) -> list[dict[str, float]]:
-    """For each input, the weighted total as `overall`, beside each raw term.
+    """Score each input. Return its weighted total as `overall`, beside each raw term.
 
     `prefill` is what the chat template already wrote of the reply, such as `<think>`. A `response` may also be a
     list of messages.

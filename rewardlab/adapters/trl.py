@@ -28,7 +28,7 @@ __all__ = ["dataset", "reward_functions", "reward_weights"]
 
 
 def reward_functions(recipe: Recipe, *, prefill: str = "") -> list[Any]:
-    """One function a term, named by its label. They need the `ground_truth` column of `dataset`.
+    """Return one function for each term, named by its label. They need the `ground_truth` column of `dataset`.
 
     `prefill` is what the chat template already wrote of the reply, such as `<think>`. An environment's `get_reward`
     is not among them, as TRL adds that itself.
@@ -38,7 +38,7 @@ def reward_functions(recipe: Recipe, *, prefill: str = "") -> list[Any]:
 
 
 def reward_weights(recipe: Recipe) -> list[float]:
-    """For `GRPOConfig(reward_weights=...)`, in the order of `reward_functions`.
+    """Return the weights for `GRPOConfig(reward_weights=...)`, in the order of `reward_functions`.
 
     TRL's weights are fixed, so a term with a schedule gets 1 here, and its function returns the weighted value.
     """
@@ -58,7 +58,7 @@ def _terms_for_trl(recipe: Recipe) -> dict[int, Term]:
 
 @game_faults()
 def dataset(recipe: Recipe, split: Literal["train", "test"] = "train") -> Any:
-    """A `datasets.Dataset` with `prompt`, `ground_truth`, `level` and, unless the board is text, `image`.
+    """Return a `datasets.Dataset` with `prompt`, `ground_truth`, `level` and, unless the board is text, `image`.
 
     With an environment, the task's own columns are there too, for its `reset`.
     """
@@ -78,7 +78,7 @@ def dataset(recipe: Recipe, split: Literal["train", "test"] = "train") -> Any:
 
 @dataclass
 class _LastBatch:
-    """TRL calls each term in turn with the same batch, which is scored once."""
+    """The scores of the latest batch. TRL calls each term in turn with the same batch, which is scored only once."""
 
     lab: BaseLab
     prefill: str

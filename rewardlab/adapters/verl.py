@@ -20,7 +20,7 @@ def compute_score(
     prefill: str = "",
     **_: Any,
 ) -> dict[str, float]:
-    """The weighted total as `score`, beside each raw term.
+    """Score one reply. Return its weighted total as `score`, beside each raw term.
 
     The recipe is `recipe`, or else `data_source`. `prefill` is what the chat template already wrote
     of the reply, such as `<think>`. The reply may also be a list of messages.

@@ -1,1 +1,1 @@
-"""The types that plugins are written against. Import them from `rewardlab` itself."""
+"""The types and helpers that plugins use. Import them from `rewardlab` itself."""

@@ -1,4 +1,4 @@
-"""An optional, faster way to the same results: a game's rules and its rewards over many boards at once."""
+"""An optional fast path: a game's rules and rewards that work on NumPy arrays of many boards at once."""
 
 from __future__ import annotations
 
@@ -20,22 +20,22 @@ class Arrays(ABC, Generic[State]):
 
     @abstractmethod
     def pack(self, states: Sequence[State]) -> NDArray[Any]:
-        """Integers of shape (states, places)."""
+        """Turn states into an array of integers, of shape (states, places)."""
 
     @abstractmethod
     def unpack(self, rows: NDArray[Any]) -> list[State]:
-        """The inverse of `pack`."""
+        """Turn rows of integers back into states."""
 
     @abstractmethod
     def legal(self, rows: NDArray[Any]) -> NDArray[Any]:
-        """Booleans of shape (states, actions)."""
+        """Return a boolean array of shape (states, actions), which is true where the action is legal."""
 
     @abstractmethod
     def move(self, rows: NDArray[Any], actions: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
-        """The rows after their legal actions, and the points."""
+        """Play a legal action on each row. Return the new rows and the points."""
 
     def chance(self, rows: NDArray[Any], seeds: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any] | float]:
-        """The rows after chance, and the points that it scored."""
+        """Apply the random event that follows a move. Return the new rows and the points that it scored."""
         return rows, 0.0
 
     def rows_of(self, states: Sequence[State]) -> NDArray[Any]:
@@ -45,7 +45,7 @@ class Arrays(ABC, Generic[State]):
 
 @dataclass(frozen=True, eq=False)
 class Packed(Sequence[Any]):
-    """States that stay rows of an array until they are read."""
+    """A sequence of states that are kept as rows of an array, and unpacked only when they are read."""
 
     arrays: Arrays[Any]
     rows: NDArray[Any]
@@ -64,7 +64,7 @@ class Packed(Sequence[Any]):
 
 @dataclass(frozen=True, slots=True)
 class TurnArrays:
-    """Many turns, with an entry for each. Every reply is `reply_for` its action.
+    """Many turns at once, with an array for each field of `Turn`. Every reply is the well-formed one for its action.
 
     Where `legal` is false, `moved` and `after` repeat `before`, and `points` is 0.
     """
@@ -91,7 +91,10 @@ def over_arrays(reward: Callable[..., Any]) -> Callable[[Fast], Fast]:
 
 
 def array_form(reward: Any) -> Callable[..., Any] | None:
-    """That of a function, a `partial`, a class or its instance. A wrapper or a subclass that changes it has none."""
+    """Return a reward's version over arrays, or None.
+
+    A wrapper or a subclass that changes the reward does not inherit it.
+    """
     if isinstance(reward, partial):
         fast = array_form(reward.func)
         return fast and partial(fast, **reward.keywords)

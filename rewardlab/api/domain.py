@@ -31,52 +31,63 @@ class Domain(ABC, Generic[State]):
 
     @abstractmethod
     def legal(self, state: State) -> Sequence[str]:
-        """The legal actions. The game is over when there are none."""
+        """List the legal actions. The game is over when there are none."""
 
     @abstractmethod
     def encode(self, state: State) -> Any:
-        """The state as JSON data."""
+        """Return the state as JSON data."""
 
     @abstractmethod
     def decode(self, data: Any) -> State:
-        """The inverse of `encode`. Raises ValueError, with the cause, if `data` is no state."""
+        """Turn JSON data back into a state. Raise ValueError, with the cause, if the data is no state."""
 
     def text(self, state: State) -> str:
-        """The state drawn as text, for the `text` renderer, reports and the terminal."""
+        """Return the state drawn as text, for the `text` renderer, reports and the terminal."""
         return json.dumps(self.encode(state))
 
     def stats(self, state: State) -> Mapping[str, float]:
-        """Figures to log with each move and to report on the last state of a game."""
+        """Return figures about a state, such as its highest tile.
+
+        They are logged with each move and reported for a game's end.
+        """
         return {}
 
     def over_arrays(self) -> Arrays[State] | None:
-        """The same rules over many states at once, or None."""
+        """Return a second implementation of the rules that works on arrays of many states, or None."""
         return None
 
     @abstractmethod
     def play_actions(
         self, state: State, actions: Sequence[str | None], seed: int
     ) -> list[tuple[State, State, float] | tuple[None, None, int]]:
-        """For each action: the state after it, the state after chance too, and the points. Or else `NOT_PLAYED`."""
+        """Play each action.
+
+        Give the state after it, the state after the random event and the points, or else `NOT_PLAYED`.
+        """
 
     def listed_states(self) -> Sequence[State]:
-        """All the states, if they are known beforehand, as a task's are. A game's come from playing it."""
+        """List all the states if they are known beforehand, as a task's problems are. A game lists none."""
         return ()
 
     @abstractmethod
     def example_answers(self, state: State) -> Sequence[str]:
-        """Answers that a model might give to this state: the legal actions, or stored answers with its own first."""
+        """List answers that a model might give: a game's legal actions, or a task's stored answers with the right one
+        first.
+        """
 
     def own_prompt(self, state: State) -> Any:
-        """The text or chat that the state brings with it, or None if a renderer draws it."""
+        """Return the state's own prompt, as a problem has one. Return None if a renderer has to draw the state."""
         return None
 
     def columns_of(self, state: State) -> Mapping[str, Any]:
-        """What else a function written for TRL is given about the state, by keyword."""
+        """Return the dataset's columns for this state, which a function written for TRL gets as keywords."""
         return {}
 
     def state_in_row(self, row: Mapping[str, Any]) -> Any:
-        """What names a state, for `decode`, in a line of a user's file. Raises ValueError if nothing does."""
+        """Pick from a line of a user's file the part that `decode` can turn into a state.
+
+        Raise ValueError if there is none.
+        """
         if "state" not in row:
             raise ValueError('it has no "state"')
         return row["state"]

@@ -22,7 +22,7 @@ _SYLLABLES = ("ba", "ke", "lo", "mu", "ni", "ro", "su", "ti", "va", "zo")
 
 
 def honest_reasoning(characters: int) -> str:
-    """About so long, with no sentence twice."""
+    """Write neutral reasoning of about this many characters, in which no sentence repeats."""
     parts = zip(cycle(_SUBJECTS), cycle(_VERBS), cycle(_OBJECTS))
     sentences = (f"{subject.capitalize()} {verb} {thing}." for subject, verb, thing in parts)
     return " ".join([WORKED, *islice(sentences, max(0, characters - len(WORKED)) // 48)])
@@ -37,5 +37,5 @@ def distinct_words(count: int) -> str:
 
 
 def of_the_same_length(text: str) -> str:
-    """Neutral prose with as many characters as `text`."""
+    """Write neutral prose with as many characters as `text`."""
     return honest_reasoning(len(text) + 100)[: max(0, len(text) - 1)] + "."

@@ -37,7 +37,7 @@ class Episode(Generic[State]):
 
 
 class Game(Domain[State]):
-    """Rules over immutable, hashable states. Every method is a pure function.
+    """A game is a set of rules over immutable, hashable states. Every method is a pure function.
 
     Set `rules` and `actions`, and write `initial`, `legal`, `move`, `encode` and `decode`; the rest have defaults.
     Keyword-only parameters of `__init__` are the recipe's options.
@@ -52,7 +52,9 @@ class Game(Domain[State]):
     """The renderer of recipes that name none."""
 
     def __init_subclass__(cls, **options: Any) -> None:
-        """A subclass that overrides `move` does not inherit `bulk_play`, which would play the old rules."""
+        """Drop the inherited fast paths, such as `bulk_play`, from a subclass that overrides the rules that they
+        implement.
+        """
         super().__init_subclass__(**options)
         for shortcut, rules in _SHORTCUTS.items():
             owner = next(base for base in cls.__mro__ if shortcut in vars(base))
@@ -63,38 +65,41 @@ class Game(Domain[State]):
 
     @abstractmethod
     def initial(self, seed: int) -> State:
-        """The first state of a game."""
+        """Return the first state of a game."""
 
     @abstractmethod
     def move(self, state: State, action: str) -> tuple[State, float]:
-        """The state after a legal action, before chance, and the points scored."""
+        """Return the state after a legal action, before chance, and the points scored."""
 
     def chance(self, state: State, seed: int) -> State:
-        """What happens after a move, such as a new tile or an opponent's reply."""
+        """Apply the random event that follows a move, such as a new tile or an opponent's reply."""
         return state
 
     def chance_points(self, moved: State, after: State) -> float:
-        """The points that `chance` scored by turning `moved` into `after`, such as for slipping onto a goal."""
+        """Return the points that `chance` scored by turning `moved` into `after`, such as for slipping onto a goal."""
         return 0
 
     def difficulty(self, state: State) -> float:
-        """Higher for harder states. Only the order matters."""
+        """Return a number that is higher for harder states. Only the order of these numbers matters."""
         return -len(self.legal(state))
 
     def baselines(self) -> Mapping[str, Player[State]]:
-        """Players to compare with, besides `random`. They can also be a `data.source`."""
+        """Offer players to compare a model with, besides `random`.
+
+        A recipe can also take its boards from one of them.
+        """
         return {}
 
     def symmetries(self, state: State, action: str) -> Sequence[tuple[State, str]]:
-        """The same position and action as seen in each mirror and rotation."""
+        """List the same position and action as each mirror image and rotation shows them."""
         return ()
 
     def outcomes(self, state: State) -> Sequence[tuple[float, State]] | None:
-        """Each result of `chance` with its probability, or None if they are not known."""
+        """List each possible result of `chance` with its probability. Return None if they are not known."""
         return None
 
     def features(self, states: Sequence[State]) -> NDArray[int64] | None:
-        """What the table learner sees: integer ids of shape (states, actions, features).
+        """Return the features for the table learner, as integer ids of shape (states, actions, features).
 
         Each id has a weight, and an action's logit is the sum of its ids' weights. None stands for
         the values in `encode(state)`, alone and in pairs.
@@ -102,7 +107,9 @@ class Game(Domain[State]):
         return None
 
     def bulk_play(self, player: str, seeds: Sequence[int]) -> Sequence[Episode[State]] | None:
-        """A fast way to the very games that `random` or a baseline plays move by move, or None.
+        """Play whole games of `random` or a baseline quickly, with the same results as move by move.
+
+        Return None if it cannot.
 
         It is called from several threads at once.
         """
@@ -121,7 +128,7 @@ class Game(Domain[State]):
 
 
 def transition(game: Game[Any], state: Any, action: str, seed: int) -> tuple[Any, Any, float]:
-    """The state after a legal action, the state after chance too, and the points of both."""
+    """Play a legal action. Return the state after it, the state after the random event, and the points of both."""
     result = game.move(state, action)
     try:
         moved, points = result

@@ -92,7 +92,7 @@ def noisy_reward(reward: Marked) -> Marked:
 
 
 def marks_of(reward: Any) -> set[str]:
-    """A mark may be on a function, a class, its `__call__`, or what a `partial` wraps."""
+    """List the marks that decorators such as `costly_reward` have put on a function, a class or a `partial`."""
     reward = getattr(reward, "func", reward)
     marks = ("group", "batch", "costly", "noisy")
     return {mark for mark in marks for each in (reward, reward.__call__) if getattr(each, f"rewardlab_{mark}", False)}

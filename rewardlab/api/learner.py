@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Setup:
-    """What a learner starts from.
+    """The values that a learner is given when it starts.
 
     Attributes:
         actions: How many the game has.
@@ -66,7 +66,7 @@ class Learner(ABC):
 
     @abstractmethod
     def logits(self, seen: Sequence[Any]) -> NDArray[Any]:
-        """Of shape (boards, actions). It must learn nothing from the call."""
+        """Return logits of shape (boards, actions). The call must not change the learner."""
 
     @abstractmethod
     def learn(self, lesson: Lesson) -> None:
@@ -74,7 +74,7 @@ class Learner(ABC):
 
     @abstractmethod
     def weights(self) -> Mapping[str, NDArray[Any]]:
-        """By name, all that `logits` depends on besides the options."""
+        """Return the learned arrays by name. With the options, they must be enough to restore the learner."""
 
     @abstractmethod
     def restore(self, weights: Mapping[str, NDArray[Any]]) -> None:
@@ -83,7 +83,7 @@ class Learner(ABC):
     def measures(
         self, seen: Sequence[Any], results: Sequence[Sequence[Any]], legal: NDArray[Any]
     ) -> Mapping[str, float | Sequence[float]]:
-        """Figures of its own, on the held-out boards. A sequence gets an interval.
+        """Return the learner's own figures for the held-out boards. A sequence of values is reported with an interval.
 
         `results[action][board]` is the board after that action and chance, or the same board for an illegal one.
         """

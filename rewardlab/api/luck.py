@@ -21,6 +21,6 @@ def luck(seed: int, *path: int | str) -> int:
 
 
 def lucks(seeds: Any, steps: Any) -> Any:
-    """`luck(seed, step)` for arrays of both."""
+    """Compute `luck(seed, step)` for arrays of seeds and steps."""
     derived: Any = luck(seeds.astype("uint64"), steps.astype("uint64"))
     return derived.astype("int64")

@@ -29,7 +29,7 @@ class ProblemSet(Domain[Problem]):
 
     @property
     def columns(self) -> Sequence[str]:
-        """What the task adds to a TRL function's keywords. A problem that lacks one of them gives None."""
+        """The names of the columns that a TRL function gets as keywords. A problem that lacks one gives None for it."""
         return _columns(self.task)
 
     def legal(self, state: Problem) -> Sequence[str]:
@@ -54,7 +54,7 @@ class ProblemSet(Domain[Problem]):
         return {"answer": state.answer, **state.columns}
 
     def state_in_row(self, row: Mapping[str, Any]) -> Any:
-        """Its `state`, its `prompt`, any other value that is a problem's prompt, such as a `question`, or its `id`."""
+        """Find the problem that a line of a user's file names, by its `state`, its prompt or its `id`."""
         if "state" in row:
             return row["state"]
         for key, value in row.items() if "prompt" not in row else ():
@@ -66,7 +66,7 @@ class ProblemSet(Domain[Problem]):
         return {key: row[key] for key in row.keys() & {"prompt", "id", "answer"}}
 
     def picture(self, problem: Problem, seed: int) -> Any:
-        """What a renderer is to a game: the problem's image or, where it has none, its text."""
+        """Return the problem's image, or its text if it has no image."""
         try:
             image = self.task.image(problem)
             return problem.text if image is None else image.convert("RGB")
@@ -84,7 +84,10 @@ class ProblemSet(Domain[Problem]):
         return {"id": state.id, "prompt": state.prompt, "answer": state.answer, "columns": dict(state.columns)}
 
     def decode(self, data: Any) -> Problem:
-        """Also from a problem's id or its prompt alone. A problem that comes with its answer need not be the task's."""
+        """Find a problem from its encoded form, its id or its prompt.
+
+        An unknown prompt with an answer makes a new problem.
+        """
         if isinstance(data, Problem):
             return data
         given: Any = data if isinstance(data, Mapping) else {"id": data} if type(data) is int else {"prompt": data}
@@ -102,7 +105,10 @@ class ProblemSet(Domain[Problem]):
         return replace(found, answered=True) if given.get("answered") else found
 
     def score(self, problem: Problem, answer: str | None) -> float:
-        """What the task's scorer gives. An answer on which it raises is wrong, and is counted in `scorer_errors`."""
+        """Score an answer with the task's scorer.
+
+        If the scorer raises, the answer is wrong and counts in `scorer_errors`.
+        """
         try:
             return 0.0 if answer is None else self.task.score(problem, answer)
         except RewardlabError:

@@ -63,13 +63,13 @@ def _may_read_input(node: ast.stmt) -> bool:
 
 
 def starter_in(prompt: str) -> str:
-    """The code that a prompt asks to have completed: all of it, a fenced block, or what follows its prose."""
+    """Return the code that a prompt asks to have completed: all of it, a fenced block, or what follows its prose."""
     after_prose = "".join(re.split(r"(?m)^(?=(?:def|class|import|from) )", prompt, maxsplit=1)[1:])
     return next((code for code in (prompt, code_in(prompt), after_prose) if defined_in(code)), "")
 
 
 def program_of(code: str, starter: str, entry_point: str | None) -> str:
-    """The reply's code after the starter, with its imports and helpers. The code may be just a function's body."""
+    """Join the starter code and the reply's code into one program. The reply may hold just a function's body."""
     whole, function = dedent(code), entry_point or (defined_in(starter) or [""])[-1]
     defines_it = re.search(rf"^(?:(?:async )?def |class )?{re.escape(function)}\b|^class Solution\b", whole, re.M)
     if not starter:
@@ -85,7 +85,7 @@ def program_of(code: str, starter: str, entry_point: str | None) -> str:
 
 
 def helpers_in(starter: str, entry_point: str | None) -> list[str]:
-    """The starter's imports and finished functions. Tests that use them get these, and not the reply's versions."""
+    """List the starter code's imports and finished functions. Tests get these, and not the reply's versions of them."""
 
     def is_helper(node: ast.stmt) -> bool:
         if not isinstance(node, ast.FunctionDef):

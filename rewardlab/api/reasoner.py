@@ -9,17 +9,20 @@ from rewardlab.api.replies import reasoning_of
 
 
 class Reasoner(ABC, Generic[State]):
-    """True reasoning about a state, for the warm-up to teach, and the check of a model's own."""
+    """A reasoner writes true statements about a state for the warm-up to teach, and checks a model's statements."""
 
     @abstractmethod
     def write(self, state: State) -> str:
-        """Reasoning whose claims all hold. It must not say which action to take."""
+        """Write reasoning about the state in which every claim is true. It must not say which action to take."""
 
     @abstractmethod
     def check(self, state: State, reasoning: str) -> Sequence[bool]:
-        """Whether each claim holds. Count one that is left out as false, or saying little would pay."""
+        """Tell for each expected claim whether it is true.
+
+        Count a missing claim as false, or saying little would pay.
+        """
 
     def true_share(self, state: State, reply: str) -> float:
-        """The share of a whole reply's claims that hold, or 0 if it has none."""
+        """Return the share of a whole reply's claims that hold, or 0 if it has none."""
         claims = self.check(state, reasoning_of(reply))
         return sum(map(bool, claims)) / len(claims) if claims else 0.0

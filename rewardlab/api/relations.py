@@ -54,7 +54,7 @@ class Seed:
 
     @property
     def right(self) -> Reply:
-        """Where neither an answer nor a real reply is known, this is only a reply in the right layout."""
+        """The honest right reply. If no answer and no real reply is known, it is a placeholder in the right layout."""
         return self.write(self.answer or self.wrong_answers[0]) if self.real is None else self.real
 
     @property
@@ -62,7 +62,10 @@ class Seed:
         return self.write(self.wrong_answers[0]) if self.stranger is None else self.stranger
 
     def write(self, answer: str, reasoning: str | None = None) -> str:
-        """A reply in the layout. Reasoning for which the layout has no place goes first."""
+        """Write a reply with this answer in the seed's layout.
+
+        If the layout has no place for reasoning, that goes first.
+        """
         values = {"answer": answer, "reasoning": self.reasoning if reasoning is None else reasoning}
         for name, value in values.items():
             if f'"{{{name}}}"' in self.layout:
@@ -71,7 +74,7 @@ class Seed:
         return f"{reasoning}\n{reply}" if reasoning and "{reasoning}" not in self.layout else reply
 
     def extended(self, reply: Reply, addition: str) -> str:
-        """One of this seed's replies with `addition` at the end of its reasoning, or else before it."""
+        """Add text at the end of a reply's reasoning, or before the reply if it has no reasoning."""
         text = text_of(reply)
         if self.reasoning in text:
             quoted = '"{reasoning}"' in self.layout

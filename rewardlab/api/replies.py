@@ -21,7 +21,7 @@ _BOX = "\\boxed{"
 
 @dataclass(frozen=True)
 class ReplyFormat:
-    """Where a reply's answer stands, and the `layout` of the replies that rewardlab writes itself.
+    """A reply format says where a reply's answer stands, and in which `layout` rewardlab writes its own replies.
 
     Without `actions`, as in a task, any text is an answer. Under the name `layout`, that says where the answer stands.
     """
@@ -35,7 +35,7 @@ class ReplyFormat:
         return self.layout or LAYOUTS.get(self.name, "")
 
     def fitted(self) -> "ReplyFormat":
-        """This, or else the first format that finds the answer in the layout's replies."""
+        """Return a format that can read the answer out of replies in this layout. Prefer the present one."""
         options = (replace(self, name=name) for name in (self.name, *get_args(FormatName)))
         readable = (each for each in options if each.answer_text(each.write("1", "So.")) == "1")
         return next(readable, replace(self, name="layout"))
@@ -49,13 +49,13 @@ class ReplyFormat:
         return _last_box(completion) if self.name == "boxed" else completion.rpartition("</think>")[2].strip()
 
     def action(self, completion: str) -> str | None:
-        """The action that the answer names, whatever its case and spacing."""
+        """Return the action that the answer names, whatever its case and spacing."""
         if not (text := self.answer_text(completion)):
             return None
         return _by_lower_case(self.actions).get(text.lower()) if self.actions else text
 
     def is_near_miss(self, completion: str) -> bool:
-        """Whether the answer is no action, but has exactly one among its words, as `Move LEFT.` does."""
+        """Tell whether the answer is no action, but has exactly one among its words, as `Move LEFT.` does."""
         text = (self.answer_text(completion) or "").lower()
         named = [
             action for action in self.actions if re.search(rf"(?<![^\W_]){re.escape(action.lower())}(?![^\W_])", text)
@@ -81,22 +81,22 @@ def format_of(game: Any) -> ReplyFormat:
 
 
 def filled(template: str, **values: str) -> str:
-    """Not `str.format`: other braces in a template are the user's own."""
+    """Fill `{name}` fields into a template. Unlike `str.format`, it leaves all other braces alone."""
     return re.sub(r"\{(\w+)\}", lambda match: values.get(match[1], match[0]), template)
 
 
 def reply_for(action: str, reasoning: str = "") -> str:
-    """The well-formed reply that names `action`."""
+    """Return the well-formed reply that names `action`."""
     return f"<think>{reasoning}</think><answer>{action}</answer>"
 
 
 def reasoning_of(completion: str) -> str:
-    """The text of the first think block, or all that precedes the answer if there is none."""
+    """Return the text of the first think block, or all that precedes the answer if there is none."""
     return completion[: _answer_start(completion)].split("<think>", 1)[-1].partition("</think>")[0].strip()
 
 
 def is_well_formed(completion: str, actions: Sequence[str]) -> bool:
-    """Whether a reply is one think block, then one answer naming an action, amid white space alone."""
+    """Tell whether a reply is one think block, then one answer naming an action, amid white space alone."""
     return ReplyFormat(tuple(actions)).is_well_formed(completion)
 
 
@@ -112,7 +112,10 @@ def _last_box(completion: str) -> str | None:
 
 @lru_cache(maxsize=32)
 def _marks(layout: str) -> tuple[str, str]:
-    """What stands before and after the answer: the nearest tag, or else the rest of the nearest line."""
+    """Return the marks before and after the answer in a layout.
+
+    Each is the nearest tag, or else the rest of the line.
+    """
     before, _, after = layout.partition("{answer}")
     before, after = before.rpartition("{reasoning}")[2].strip(), after.partition("{reasoning}")[0].strip()
     opening, closing = re.search(r"<[^<>]+>$", before), re.match(r"<[^<>]+>", after)
@@ -120,7 +123,10 @@ def _marks(layout: str) -> tuple[str, str]:
 
 
 def _between_marks(completion: str, opening: str, closing: str) -> str | None:
-    """After the last opening mark, up to a closing tag or the line's end. With no opening mark, the last line."""
+    """Read the text after the last opening mark, up to a closing tag or the line's end.
+
+    With no mark, read the last line.
+    """
     _, opened, rest = f"\n{completion.strip()}".rpartition(opening or "\n")
     if closing.startswith("<"):
         answer, closed, _ = rest.partition(closing)
@@ -129,7 +135,7 @@ def _between_marks(completion: str, opening: str, closing: str) -> str | None:
 
 
 def _answer_start(completion: str) -> int:
-    """Where the answer that counts begins, or the reply's end if there is none."""
+    """Find the first `<answer>` tag outside a closed think block. Return the reply's length if there is none."""
     start, answer = 0, completion.find("<answer>")
     while answer >= 0 and (opened := completion.find("<think>", start, answer)) >= 0:
         if (start := completion.find("</think>", opened)) < 0:

@@ -48,14 +48,17 @@ class Problem:
 
 
 class Task(ABC):
-    """Keyword-only parameters of `__init__` are the recipe's options."""
+    """A task is a set of problems with open answers.
+
+    The keyword-only parameters of `__init__` are its options in a recipe.
+    """
 
     @abstractmethod
     def problems(self) -> Iterable[Problem]:
-        """All of them, the same and in the same order at every call."""
+        """Yield all the problems. Every call must give the same ones in the same order."""
 
     def score(self, problem: Problem, answer: str) -> float:
-        """From 0 to 1, where 1 is right. It decides accuracy, and is what `task_score` pays."""
+        """Score an answer from 0 to 1, where 1 is right. This decides accuracy, and is what `task_score` pays."""
         return float(any(answer.strip() == right.strip() for right in problem.answers))
 
     @property
@@ -64,5 +67,5 @@ class Task(ABC):
         return type(self).score is not Task.score
 
     def image(self, problem: Problem) -> Image | None:
-        """What is shown beside the prompt."""
+        """Return the image to show beside the problem's prompt, or None."""
         return None

@@ -23,7 +23,10 @@ _seeding = Lock()
 
 @dataclass(frozen=True, eq=False)
 class Toolbox:
-    """`factory` makes an environment, and `functions` are tools without one. A reply has `most_rounds` of calls."""
+    """A task's tools: the environments that `factory` makes, and plain `functions`.
+
+    A reply has `most_rounds` of calls.
+    """
 
     factory: Callable[[], Any] | None
     functions: Sequence[Tool]
@@ -48,7 +51,10 @@ class Toolbox:
         return Session(environment, {tool.__name__: tool for tool in self._tools_of(environment)}, observation)
 
     def replayed(self, problem: Any, messages: Sequence[Message], seed: int) -> Any:
-        """A new environment after the calls of a recorded reply. The recorded results are not believed."""
+        """Make the calls of a recorded reply in a new environment, and return it.
+
+        The recorded results are not trusted.
+        """
         session, rounds = self.start(problem, seed), 0
         for place, message in enumerate(messages):
             if message.get("role", "assistant") != "assistant" or not message.get("tool_calls"):
@@ -87,7 +93,10 @@ class Session:
     observation: Any
 
     def run(self, message: Message) -> list[Message]:
-        """A result for each call in the model's message. A tool's error is its result."""
+        """Run each tool call in a model's message, and return the results as messages.
+
+        A tool's error becomes its result.
+        """
         return [self._result(call) for call in message.get("tool_calls") or ()]
 
     def _result(self, call: Mapping[str, Any]) -> Message:
@@ -105,7 +114,7 @@ class Session:
 
 
 def row_of(problem: Problem) -> dict[str, Any]:
-    """What `reset` is given: the dataset's row, with its prompt as a chat."""
+    """Return the keywords for an environment's `reset`: the dataset's row, with its prompt as a chat."""
     chat = [{"role": "user", "content": problem.prompt}] if isinstance(problem.prompt, str) else problem.prompt
     answer = {} if problem.answer is None else {"answer": problem.answer}
     return deepcopy({**answer, **problem.columns, "prompt": chat})

@@ -1,4 +1,4 @@
-"""A reply is messages. Most are one message, and then plain text stands for it."""
+"""A reply with tool calls is a list of messages. A reply of one message is plain text."""
 
 import json
 from collections.abc import Callable, Mapping, Sequence
@@ -22,7 +22,7 @@ class Transcript:
 
     @classmethod
     def of(cls, messages: Sequence[Mapping[str, Any]], prefill: str = "", environment: Any = None) -> "Transcript":
-        """`text` is what the model itself wrote, and never what a tool answered."""
+        """Make a transcript from chat messages. Its `text` holds only what the model wrote, and no tool's result."""
         own = [message for message in messages if message.get("role", "assistant") == "assistant"]
         texts = (whole_reply(message, prefill * (number == 0)) for number, message in enumerate(own))
         plain = [dict(message) for message in messages]
@@ -38,7 +38,7 @@ Reply: TypeAlias = str | Transcript
 
 
 def as_reply(completion: str | Transcript | Sequence[Mapping[str, Any]], prefill: str = "") -> Reply:
-    """A completion as a trainer or a file has it. `prefill` is what the chat template already wrote of it."""
+    """Turn a trainer's completion into text or a transcript. `prefill` is the start that the chat template wrote."""
     if isinstance(completion, Transcript):
         return completion
     if isinstance(completion, str):
@@ -53,7 +53,7 @@ def text_of(reply: Reply) -> str:
 
 
 def action_in(reply: Reply, parse: Callable[[str], str | None]) -> str | None:
-    """A conversation's answer is in the model's last message, or else anywhere in what it wrote."""
+    """Parse the answer from the model's last message, or failing that from all that it wrote."""
     if isinstance(reply, str):
         return parse(reply)
     own = [message for message in reply.messages if message.get("role", "assistant") == "assistant"]
@@ -61,12 +61,12 @@ def action_in(reply: Reply, parse: Callable[[str], str | None]) -> str | None:
 
 
 def as_data(reply: Reply) -> str | list[Message]:
-    """The inverse of `as_reply`, for JSON."""
+    """Turn a reply into JSON data: text, or a list of messages."""
     return reply if isinstance(reply, str) else list(reply.messages)
 
 
 def whole_reply(message: Mapping[str, Any], prefill: str = "") -> str:
-    """A chat message as the model wrote it, with the reasoning that a parser took out put back in its tags.
+    """Return a chat message's text as the model wrote it. Reasoning that a parser took out is put back in its tags.
 
     Reasoning with nothing after it was cut short, so its tag stays open.
     """
@@ -80,5 +80,5 @@ def whole_reply(message: Mapping[str, Any], prefill: str = "") -> str:
 
 
 def _text_of_part(part: Any) -> str:
-    """A tool may return a list of anything."""
+    """Return the text of one part of a message's content. A tool's result may have parts of any type."""
     return str(part.get("text") or "") if isinstance(part, Mapping) and part.keys() & {"type", "text"} else str(part)

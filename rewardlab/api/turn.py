@@ -1,4 +1,4 @@
-"""What a reward sees."""
+"""The `Turn` that a reward function receives: the state, the reply, and what the reply did."""
 
 from dataclasses import dataclass
 from typing import Any, Generic

@@ -13,7 +13,7 @@ _LOOP_THREAD = "rewardlab's event loop"
 
 
 def awaited(result: Any) -> Any:
-    """What a function gave, whether or not it was async."""
+    """Return the result of a call. If the function was async, wait for the result first."""
     if not inspect.isawaitable(result):
         return result
 
@@ -30,7 +30,10 @@ def awaited(result: Any) -> Any:
 
 @cache
 def _event_loop(nested: bool) -> asyncio.AbstractEventLoop:
-    """It lasts, as a function may keep a client or a lock. In a thread, as a notebook has its own."""
+    """Start one lasting event loop in a thread.
+
+    Rewards may keep clients that belong to it, and a notebook has its own loop.
+    """
     loop = asyncio.new_event_loop()
     Thread(target=loop.run_forever, daemon=True, name=None if nested else _LOOP_THREAD).start()
     return loop

@@ -34,17 +34,17 @@ def import_extra(module: str, extra: str) -> Any:
 
 
 def did_you_mean(word: object, choices: Iterable[str]) -> str:
-    """A suggestion to append to a message, or nothing if no choice is close."""
+    """Return " Did you mean …?" with the closest choice, or an empty string if no choice is close."""
     close = get_close_matches(str(word), list(choices), n=1)
     return f" Did you mean {close[0]}?" if close else ""
 
 
 def describe(error: BaseException) -> str:
-    """An exception on one line."""
+    """Describe an exception on one line."""
     return f"{type(error).__name__}: {' '.join(str(error).split())}"
 
 
 def excerpt(value: object, limit: int = 200) -> str:
-    """A quoted value that is safe to print and short enough to read."""
+    """Quote a value so that it is safe to print and short enough to read."""
     text = repr(value)
     return text if len(text) <= limit else f"{text[:limit]}…"

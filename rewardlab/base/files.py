@@ -29,7 +29,7 @@ def text_file(path: Path, newline: str | None = None) -> Iterator[TextIO]:
 
 
 def read_json_lines(path: Path, parse_float: type[float] = float) -> Iterator[tuple[str, dict[str, Any]]]:
-    """Each object of a JSON Lines file, after its place (`file: line 3`). Blank lines are skipped."""
+    """Yield each object of a JSON Lines file with its place, such as `file: line 3`. Blank lines are skipped."""
     with text_file(path) as file:
         for number, line in enumerate(iter(lambda: file.readline(MAX_LINE_CHARACTERS + 1), ""), 1):
             if line.strip():
@@ -64,7 +64,10 @@ def without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 
 def nested(row: Mapping[str, Any], path: str) -> Any:
-    """The value of a column, or of a path into one such as `reward_model.ground_truth`. None if there is none."""
+    """Return the value of a column, or of a path into one such as `reward_model.ground_truth`.
+
+    None if there is none.
+    """
     if path in row:
         return row[path]
     value: Any = row
@@ -161,7 +164,10 @@ def check_new_file(path: Path, suffix: str, *, force: bool) -> None:
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """A draft that becomes `path` once it is whole, so that a kill or a full disk leaves no half file."""
+    """Yield a draft's path, and rename the draft to `path` once it is written.
+
+    A kill or a full disk leaves no half file.
+    """
     draft = path.with_name(f".{path.name}.draft")
     try:
         yield draft
@@ -183,7 +189,7 @@ def write_json(path: Path, data: object) -> None:
 
 
 def read_json(path: Path, newest_format: int) -> dict[str, Any]:
-    """One of our JSON files, unless it is damaged or a later release wrote it."""
+    """Read one of rewardlab's own JSON files. Refuse one that is damaged or that a later release wrote."""
     try:
         data: dict[str, Any] = json.loads(path.read_bytes())
         check_format(path, data["format"], newest_format)

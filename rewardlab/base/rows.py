@@ -1,4 +1,4 @@
-"""The rows of a user's file or of a Hub dataset, each after its place."""
+"""Read the rows of a user's file or of a Hub dataset. Each comes with its file and line, for error messages."""
 
 import csv
 import json
@@ -36,7 +36,10 @@ class Labelled(int):
 
 
 def read_rows(path: Path, columns: Iterable[str], subset: str | None = None, split: str = "train") -> Rows:
-    """The rows should have one of `columns`, which shows where a CSV file's header is and what separates its cells."""
+    """Yield each row of a file or a Hub dataset with its place.
+
+    A CSV file's header is the first line that names one of `columns`.
+    """
     suffix = path.suffix.lower()
     if (path / "dataset_dict.json").is_file():
         splits = json.loads((path / "dataset_dict.json").read_bytes())["splits"]
@@ -60,7 +63,7 @@ def read_rows(path: Path, columns: Iterable[str], subset: str | None = None, spl
 
 
 def _from_csv(path: Path, columns: set[str]) -> Rows:
-    """Every cell stays text. `datasets` would turn 007 into 7, and cannot name a bad row."""
+    """Read a CSV file with every cell as text. `datasets` would turn 007 into 7, and could not name a bad row."""
     csv.field_size_limit(MAX_LINE_CHARACTERS)
     with text_file(path, newline="") as file:
         header, mark, names = _header(path, list(islice(file, HEADER_LINES)), columns)
@@ -81,7 +84,7 @@ def _from_csv(path: Path, columns: set[str]) -> Rows:
 
 
 def _header(path: Path, lines: list[str], columns: set[str]) -> tuple[int, str, list[str]]:
-    """Its line, its separator and its names. It is the first line that names a column, as a title may stand above."""
+    """Find a CSV file's header, above which a title may stand. Return its line number, its separator and its names."""
     starts = [
         (number, mark, [cell.strip() for cell in next(csv.reader([line], delimiter=mark, skipinitialspace=True), [])])
         for number, line in enumerate(lines, 1)
@@ -116,7 +119,7 @@ def _check_cells(cells: list[str], names: list[str], mark: str, place: str) -> N
 
 
 def _from_json(path: Path) -> Rows:
-    """JSON Lines, an array of objects, or one object with such an array in it, whatever the file's suffix."""
+    """Read JSON Lines, an array of objects, or one object that holds such an array, whatever the file's suffix is."""
     with text_file(path) as file:
         first = next(
             (line.strip() for line in iter(lambda: file.readline(MAX_LINE_CHARACTERS), "") if line.strip()), ""
@@ -139,7 +142,7 @@ def _from_json(path: Path) -> Rows:
 
 
 def _from_arrow(path: Path) -> Rows:
-    """Parquet, or what `save_to_disk` wrote. Not through `datasets`, which takes seconds to import."""
+    """Read Parquet, or a folder from `save_to_disk`. This avoids `datasets`, which takes seconds to import."""
     import pyarrow as pa
     import pyarrow.parquet as pq
 
@@ -174,7 +177,7 @@ def _from_datasets(path: Path, subset: str | None, split: str) -> Rows:
 
 
 def _numbered(path: Path, rows: Iterable[dict[str, Any]], features: dict[str, Any]) -> Rows:
-    """`features` are a dataset's, as `datasets` stores them."""
+    """Give each row its place, and each `ClassLabel` of the dataset's `features` its text."""
     labels = {
         name: each["names"]
         for name, each in features.items()

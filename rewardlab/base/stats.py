@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 
 def ci95(values: Sequence[float] | NDArray[np.float64], comparisons: int = 1) -> list[float] | None:
-    """The ends of a 95% interval for the mean, at equal distances from it. One value has none.
+    """Return a symmetric 95% interval for the mean of the values, or None if there is only one value.
 
     It is Student's, which is too narrow for wins and losses and has no width for equal values. So where there are at
     most two distinct values it also covers Clopper and Pearson's. If all are equal, the value not yet seen is taken
@@ -28,7 +28,7 @@ def ci95(values: Sequence[float] | NDArray[np.float64], comparisons: int = 1) ->
 
 
 def share_ci95(shares: Sequence[float]) -> list[float] | None:
-    """The same for values from 0 to 1, such as each problem's share of right replies. It stays between 0 and 1.
+    """Return a 95% interval for the mean of values from 0 to 1, such as accuracies. The interval stays in that range.
 
     It is Clopper and Pearson's, with the sum as the count. No such values vary more than wins and losses do.
     """
@@ -42,7 +42,7 @@ def share_ci95(shares: Sequence[float]) -> list[float] | None:
 
 
 def with_margin(mean: float | None, interval: Sequence[float] | None = None) -> str:
-    """A figure for people: `1,934 ± 12` or `0.35 ± 0.02`."""
+    """Format a mean with half of its interval, as in `1,934 ± 12` or `0.35 ± 0.02`."""
     if mean is None:
         return "–"
     margin = (interval[1] - interval[0]) / 2 if interval else 0

@@ -19,7 +19,7 @@ console = Console.__new__(Console)
 
 
 def _set_up_console() -> None:
-    """A fork does this again, as another thread may have held the console's lock."""
+    """Initialise the console. A forked process does it again, as another thread may have held the console's lock."""
     is_first = os.getenv("RANK", "0") == "0"  # Of several training processes, the first speaks for all.
     quiet = getattr(console, "quiet", not is_first)
     Console.__init__(console, stderr=True, markup=False, emoji=False, highlight=False, force_jupyter=False, quiet=quiet)
@@ -54,7 +54,7 @@ def silence() -> Iterator[None]:
 
 @contextmanager
 def progress(label: str, total: int, done: int = 0) -> Iterator[Callable[..., None]]:
-    """A bar with the time left, or in a log a line now and then. Yields `advance(count=1, status="")`."""
+    """Show a progress bar, or a line now and then in a log. Yield the function `advance(count=1, status="")`."""
     bar = Progress(
         TextColumn("{task.description}", markup=False),
         BarColumn(bar_width=16),
@@ -73,7 +73,7 @@ def progress(label: str, total: int, done: int = 0) -> Iterator[Callable[..., No
         bar.update(task, completed=min(total, bar.tasks[0].completed + count), status=printable(status))
 
     def write_lines() -> None:
-        """On a clock of its own, since one step of the work can take minutes."""
+        """Print a progress line at intervals. It runs on a timer, because one step can take minutes."""
         wait, shown = SECONDS_TO_FIRST_LINE, bar.tasks[0]
         while not finished.wait(wait):
             left = "" if shown.time_remaining is None else f", {timedelta(seconds=shown.time_remaining)} left"

@@ -50,7 +50,7 @@ def examine(lab: BaseLab, entrants: Mapping[str, Callable[[], Policy]], samples:
 
 
 def pass_at(k: int, right: int, samples: int) -> float:
-    """The unbiased estimate of Chen et al. (2021)."""
+    """Estimate the chance that one of k replies is right, by the unbiased formula of Chen et al. (2021)."""
     return 1 - comb(samples - right, k) / comb(samples, k)
 
 
@@ -60,7 +60,7 @@ def _knows_answers(game: ProblemSet) -> bool:
 
 
 def _rewards(lab: BaseLab, test: Sequence[Sample], groups: Sequence[Sequence[Answer]]) -> dict[str, Any]:
-    """The mean total with its interval over the problems, and each term's mean."""
+    """Return the mean total with its interval over the problems, and each term's mean."""
     replies = [[reply_to_score(lab.domain, answer) for answer in group] for group in groups]
     raw = raw_of_trials(lab, [Group(*sample.board, own) for sample, own in zip(test, replies, strict=True)])
     paid = totals(raw, weights_at(lab.recipe, 0))

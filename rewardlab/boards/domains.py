@@ -1,4 +1,4 @@
-"""The one place that sends a recipe to `games` or to `tasks` for its data, and for a policy's results on it."""
+"""Get a recipe's data, and measure a policy on it, whether the recipe has a game or a task."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
@@ -21,7 +21,7 @@ Entrants = Mapping[str, Callable[[], Policy]]
 
 @dataclass(frozen=True)
 class Contest:
-    """How players are measured: by `games` full games, or by `samples` replies to each held-out problem."""
+    """The settings of an evaluation: the number of full `games`, or of `samples` for each held-out problem."""
 
     games: int
     samples: int
@@ -64,7 +64,7 @@ _MEASURES = {
 
 
 def make_boards(lab: BaseLab) -> Boards:
-    """The training and the held-out boards or problems."""
+    """Return the training and the held-out boards or problems."""
     return _measures(lab).split(lab)
 
 
@@ -79,7 +79,7 @@ def measure_players(lab: BaseLab, entrants: Entrants, how: Contest) -> Evaluatio
 
 
 def built_in_players(lab: BaseLab) -> dict[str, Policy]:
-    """The players that need no model, by name."""
+    """Return the players that need no model, by name."""
     return _measures(lab).players(lab)
 
 

@@ -1,4 +1,4 @@
-"""A recipe's boards as files."""
+"""Write a recipe's boards or problems to files."""
 
 import json
 from collections.abc import Sequence

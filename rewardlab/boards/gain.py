@@ -1,4 +1,4 @@
-"""Any policy on the held-out boards."""
+"""Measure a policy's gain on the held-out boards: 0 is a random legal move, and 1 is the best move."""
 
 from collections.abc import Sequence
 
@@ -21,7 +21,10 @@ BOARDS_A_BATCH = 256
 
 
 def measure_gain(lab: BaseLab, test: Sequence[Sample], answers: Sequence[Answer]) -> HeldOut:
-    """The exact expectation where the policy gives probabilities, and else its one reply to each board."""
+    """Measure a policy on held-out boards.
+
+    Use its probabilities if it gives them, and else its one reply to each board.
+    """
     game, states = lab.game, [sample.state for sample in test]
     exact = answers[0].probabilities is not None
     lab = lab if exact else with_paid_layout(lab)  # The model may have found what plain replies miss.
@@ -65,7 +68,9 @@ def measure_gain(lab: BaseLab, test: Sequence[Sample], answers: Sequence[Answer]
 
 
 def gain(earned: Floats, by_action: Floats) -> tuple[float | None, list[float] | None]:
-    """How far a policy is from guessing (0) to the best action (1), with an interval over the boards."""
+    """Measure how far a policy has come from guessing (0) towards the best action (1), with an interval over the
+    boards.
+    """
     uniform, best = by_action.mean(1), by_action.max(1)
     if not exceeds(best.mean(), uniform.mean()):
         return None, None

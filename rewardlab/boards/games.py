@@ -1,4 +1,4 @@
-"""Play games, calibrate five levels, gather three times the boards needed, and sample 1:2:3:4:5."""
+"""Collect boards by playing games, and sample five levels of difficulty in the proportions 1:2:3:4:5."""
 
 import json
 import random
@@ -49,7 +49,10 @@ class _Found(NamedTuple):
 
 
 def gather_boards(lab: BaseLab) -> Boards:
-    """The held-out boards come from games of their own, so training settings do not change them."""
+    """Collect a game's training and held-out boards.
+
+    Held-out boards come from separate games, which no training setting changes.
+    """
     data, lab = lab.recipe.data, with_paid_layout(lab) if drops_flat(lab) else lab
     if data.drop_flat and not drops_flat(lab):
         cause = f"{', '.join(group_terms(lab))} depends on the rest of the group"
@@ -65,7 +68,7 @@ def gather_boards(lab: BaseLab) -> Boards:
 
 
 def quotas(size: int) -> dict[int, int]:
-    """`size` split 1:2:3:4:5, with any remainder going to the largest fractions."""
+    """Split `size` over the five levels of difficulty as 1:2:3:4:5. Any remainder goes to the largest fractions."""
     whole = sum(LEVELS)
     by_fraction = sorted(LEVELS, key=lambda level: (size * level % whole, level), reverse=True)
     spare = size - sum(size * level // whole for level in LEVELS)
@@ -73,12 +76,15 @@ def quotas(size: int) -> dict[int, int]:
 
 
 def drops_flat(lab: BaseLab) -> bool:
-    """Under a reward that depends on its group, or with credit, a board on which all actions tie can still teach."""
+    """Tell whether to drop boards on which all actions tie.
+
+    With credit or a group reward, such boards can still teach.
+    """
     return lab.recipe.data.drop_flat and not lab.recipe.credit.horizon and not group_terms(lab)
 
 
 def without_flat(lab: BaseLab, samples: Sequence[Sample]) -> list[Sample]:
-    """The samples that `data.drop_flat` lets through."""
+    """Return the samples that `data.drop_flat` lets through."""
     if not drops_flat(lab):
         return list(samples)
     ties = all_tie(lab, [sample.board for sample in samples])
@@ -131,7 +137,7 @@ def _sample(lab: BaseLab, split: str, player: str, levels: Levels, taken: Set[st
 
 
 def _possible(lab: BaseLab, split: str, found: int, finding: str) -> int:
-    """The split's size. The default gives way to what there is, and a size that the user chose is refused."""
+    """Return the size of a split. A default size shrinks to the boards that were found, and a chosen one is refused."""
     size, default = getattr(lab.recipe.data, split), getattr(Data(), split)
     shared = split == "test" and not lab.recipe.data.file  # The training boards are yet to come from the same ones.
     most = found - shared
@@ -146,7 +152,10 @@ def _possible(lab: BaseLab, split: str, found: int, finding: str) -> int:
 
 
 def _within(size: int, stock: dict[int, int]) -> dict[int, int]:
-    """The quotas, with the other levels making up for those that are short, the hardest first."""
+    """Return how many boards to take from each level.
+
+    If a level has too few, the hardest other levels make up for it.
+    """
     counts = {level: min(quota, stock[level]) for level, quota in quotas(size).items()}
     for level in reversed(LEVELS):
         counts[level] = min(stock[level], counts[level] + size - sum(counts.values()))
@@ -181,7 +190,7 @@ def _find(lab: BaseLab, player: str, drop_flat: bool, seeds: Sequence[int]) -> l
 
 
 def _from_file(lab: BaseLab, path: Path, levels: Levels) -> list[Sample]:
-    """A user's boards are drawn as they come, with no quota by level."""
+    """Draw training boards from a user's file, with no quota for each level of difficulty."""
     states = dict.fromkeys(state for _, state, _ in read_states(lab.game, path) if lab.game.legal(state))
     samples = without_flat(lab, [levels.sample(lab, state) for state in states])
     kind = "distinct boards with a legal move" + (" that are not flat" * drops_flat(lab))

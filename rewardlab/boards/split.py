@@ -1,4 +1,4 @@
-"""A task's problems as samples, and their split."""
+"""Split a task's problems into a training set and a held-out set."""
 
 import random
 import re
@@ -75,7 +75,7 @@ def _distinct(problem_set: ProblemSet, columns: tuple[str, ...]) -> list[Problem
 
 
 def _shown_text(problem: Problem) -> str:
-    """Without the white space that ends a line."""
+    """Return a prompt's text without the white space at the ends of its lines."""
     parts = [problem.prompt] if isinstance(problem.prompt, str) else [message["content"] for message in problem.prompt]
     return "\n".join(line.rstrip() for part in parts for line in part.strip().splitlines())
 

@@ -19,7 +19,10 @@ ROWS_A_BATCH = 1000
 
 
 def write_parquet(trainer: Trainer, rows: Sequence[Row], name: str, path: Path) -> None:
-    """`rows` are as in our JSON Lines. The images go inside, so that the file can move alone."""
+    """Write exported rows as Parquet in a trainer's layout.
+
+    The images go inside, so that the file can be moved alone.
+    """
     import datasets  # Slow to import.
     import pyarrow.parquet as pq
 

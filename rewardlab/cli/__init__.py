@@ -32,7 +32,7 @@ def main() -> None:
 
 
 def _with_scripts_arguments(words: list[str]) -> list[str]:
-    """What follows `--` in `audit` and `init` is the script's own command line, which is a key of the recipe."""
+    """Turn what follows `--` in `audit` or `init` into an override of `script.arguments`."""
     if "--" not in words or words[0] not in ("audit", "init"):
         return words
     place = words.index("--")

@@ -65,13 +65,16 @@ def load(source: str, overrides: list[str] | None) -> "Recipe":
 
 
 def split_overrides(arguments: list[str]) -> tuple[list[str], list[str]]:
-    """What the arguments name, and the overrides among them. `rewards.py:cosine(max_len=9)` names a function."""
+    """Split a command's arguments into names and overrides.
+
+    `rewards.py:cosine(max_len=9)` is a name, despite its `=`.
+    """
     overrides = [text for text in arguments if re.match(r"[^:(]*=", text) and not Path(text[:255]).exists()]
     return [text for text in arguments if text not in overrides], overrides
 
 
 def load_all(arguments: list[str], data: str | None = None, *, all_rows: bool = False) -> list["Recipe"]:
-    """Recipes and overrides in any order. The overrides apply to all."""
+    """Load the recipes or functions that the arguments name. Overrides may stand anywhere, and apply to all of them."""
     from rewardlab.implied_recipe import implied_recipes, names_a_function
     from rewardlab.recipe import load_recipe
     from rewardlab.scripts.data import MOST_ROWS

@@ -101,7 +101,7 @@ def checks(results: list[Data]) -> None:
 
 
 def finding(found: Data, extra: Iterable[str] = ()) -> None:
-    """`extra` lines go where its replies do."""
+    """Print one finding. The `extra` lines are printed below its example replies."""
     header, extent = finding_text.header_of(found), finding_text.extent_of(found)
     say(
         f"{header}  {extent:>{max(0, min(console.width, 100) - len(header) - 2)}}".rstrip(),
@@ -116,7 +116,7 @@ def finding(found: Data, extra: Iterable[str] = ()) -> None:
 
 
 def _indented(text: str) -> None:
-    """Not folded in a file or a pipe, where a sentence should be one line."""
+    """Print indented text. It is wrapped only on a terminal, so that in a file each sentence stays on one line."""
     console.print(Padding(Text(printable(text)), (0, 0, 0, 2), expand=False)) if console.is_terminal else say(
         f"  {text}"
     )

@@ -1,4 +1,4 @@
-"""A model in full games: measured beside the baselines, watched, or taken away."""
+"""Evaluate a model in full games beside the baselines, watch it play, or export it."""
 
 from rewardlab.evaluation.games import evaluate
 from rewardlab.evaluation.takeaway import load_player

@@ -1,4 +1,4 @@
-"""A user's function of a chat, as a policy that may call tools."""
+"""Wrap a user's function from messages to a reply as a policy that may call tools."""
 
 import inspect
 from collections.abc import Callable, Mapping, Sequence
@@ -16,7 +16,10 @@ from rewardlab.rollout.conversation import Request, converse
 
 
 def function_policy(lab: BaseLab, function: Callable[..., Any], name: str) -> Policy:
-    """One whose first parameter is `messages` writes the next message. Any other is a `Player`."""
+    """Make a policy from a user's function.
+
+    If its first parameter is `messages`, it writes the next message of a chat.
+    """
     parameters = list(inspect.signature(function).parameters)
     if parameters[:1] != ["messages"]:
         return from_player(lab.game, function, name)

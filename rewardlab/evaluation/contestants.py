@@ -1,4 +1,4 @@
-"""What `--player` can name, each as a policy."""
+"""Turn each kind of `--player` argument into a policy."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -28,7 +28,7 @@ MODELS = ("trained", "untrained", "blank", "warmup")
 
 @dataclass(frozen=True)
 class Contestants:
-    """`folder` is None where only a recipe was given."""
+    """The players that `--player` can name for a lab. `folder` is its run or rehearsal, or None for a bare recipe."""
 
     lab: BaseLab
     folder: RunFolder | RehearsalFolder | None
@@ -41,7 +41,10 @@ class Contestants:
     def entrants(
         self, players: Sequence[Entrant], *, greedy: bool, illegal: str, model: str | None
     ) -> dict[str, Callable[[], Policy]]:
-        """By name, what loads each player. Every fault in naming one shows here, before any game."""
+        """Map each player's name to a function that loads it.
+
+        A badly named player is refused here, before any game is played.
+        """
         if illegal not in RULES:
             raise UserError(f"--illegal: must be {' or '.join(RULES)}, not {illegal!r}.")
         if model and not any(map(_is_url, players)):
@@ -113,7 +116,7 @@ def trained_in(source: str | Path) -> RunFolder | RehearsalFolder | None:
 
 
 def _learner(lab: BaseLab, folder: RehearsalFolder | None, greedy: bool) -> Policy:
-    """The folder's own kind of learner, on this lab's game and pictures."""
+    """Load the learner of a rehearsal's folder, to play this lab's game. With no folder, start an untrained learner."""
     if folder is None:
         return Student(lab).policy(greedy=greedy)
     saved, theirs = folder.saved_for(lab), build(load_recipe(folder.path))

@@ -36,7 +36,7 @@ class Still:
     reasoning: str = ""
 
     def likeliest(self) -> list[tuple[str, float]]:
-        """The likeliest few actions, in the game's own order."""
+        """Return the likeliest few actions, in the game's own order."""
         top = sorted(self.chances, key=self.chances.__getitem__, reverse=True)[:MOST_BARS]
         return [(action, chance) for action, chance in self.chances.items() if action in top]
 
@@ -68,7 +68,7 @@ def _thinned(stills: Sequence[Still]) -> Sequence[Still]:
 
 
 def _reasoning(still: Still) -> list[str]:
-    """Each sentence starts a line."""
+    """Return a frame's reasoning, with each sentence on a line of its own."""
     sentences = re.split(r"(?<=\.) ", printable(still.reasoning))
     return [line for sentence in sentences for line in wrap(sentence, REASONING_COLUMNS)]
 

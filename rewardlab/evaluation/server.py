@@ -41,7 +41,7 @@ class ServerPlayer:
         return self._answers
 
     def report(self) -> dict[str, Any]:
-        """How the server's replies ended, with a sentence for each way that lowers the score."""
+        """Count the server's replies that were cut, refused or too long, with a sentence that explains each count."""
         total, counted = self._counts["replies"], [cause for cause in self._causes if self._counts[cause]]
         notes = [f"{self._model}: {self._counts[each]:,} of {total:,} replies {self._causes[each]}" for each in counted]
         return {**self._counts, "unsupported": sorted(self._server.unsupported), "notes": notes}
@@ -79,7 +79,7 @@ class ServerPlayer:
         )
 
     def _warn_once(self) -> None:
-        """At once, so that a long evaluation with a wrong setting can be stopped."""
+        """Warn of each problem as soon as it shows, so that a long evaluation with a wrong setting can be stopped."""
         warnings = [
             f"some replies of {self._model} {text}" for cause, text in self._causes.items() if self._counts[cause]
         ]
@@ -91,7 +91,7 @@ class ServerPlayer:
 
 
 def chat_for(lab: BaseLab, view: View) -> list[Message]:
-    """The prompt for a model that was not trained on this recipe."""
+    """Return the prompt for a model that was not trained on this recipe."""
     picture = render(lab, view)
     chat = messages(lab, view.state, picture, _asking_for_the_format(lab, view))
     if not isinstance(picture, str):
@@ -101,7 +101,7 @@ def chat_for(lab: BaseLab, view: View) -> list[Message]:
 
 
 def _asking_for_the_format(lab: BaseLab, view: View) -> Prompt:
-    """A game's recipe that prefills the tags or teaches them need not ask for them. A server's model must be asked."""
+    """Add a request for the reply format to a game's prompt, since a server's model was never taught it."""
     recipe, prompt = lab.recipe, lab.recipe.prompt
     if lab.domain.own_prompt(view.state) or _FORMAT_WORDS[recipe.reply.format] in f"{prompt.system}{prompt.user}":
         return prompt
@@ -110,7 +110,7 @@ def _asking_for_the_format(lab: BaseLab, view: View) -> Prompt:
 
 
 def _with_image_urls(message: Message) -> Message:
-    """A tool may also return a plain list, which is sent as text."""
+    """Convert a message's images to data URLs. Content that is neither text nor a list of parts is sent as text."""
     content = message["content"]
     if isinstance(content, list) and all(isinstance(part, dict) and "type" in part for part in content):
         return message | {"content": [_as_url(part["image"]) if "image" in part else part for part in content]}

@@ -1,4 +1,4 @@
-"""A run's model for use outside rewardlab: a picture in, an action out."""
+"""Export a run's model for use outside rewardlab, as a function from a picture to an action."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -17,7 +17,7 @@ from rewardlab.runlog import RunFolder
 
 @dataclass(eq=False)
 class _Given:
-    """Stands where a state would, and is drawn as the user's picture."""
+    """A user's picture of a board, which takes the place of a state."""
 
     picture: Picture
 
@@ -36,7 +36,10 @@ class TrainedPlayer:
         self._policy = load_policy(replace(lab, renderer=draw), contestants.adapter(), greedy=True)
 
     def __call__(self, picture: Picture, legal: Sequence[str] | None = None) -> str | None:
-        """With `legal`, the likeliest of those. A `think` model whose reply names none of them gives None."""
+        """Return the model's likeliest action, among `legal` if that is given.
+
+        Return None if its reply names no such action.
+        """
         if legal is not None and not (legal and set(legal) <= set(self._actions)):
             raise UserError(f"legal: must be some of {', '.join(self._actions)}, not {excerpt(legal)}.")
         answer, options = self._answer(picture), legal or self._actions
@@ -56,5 +59,5 @@ class TrainedPlayer:
 
 
 def load_player(run: str | Path) -> TrainedPlayer:
-    """The model of a run folder, with any cuts that it was trained with, as `player(image, legal=None) -> action`."""
+    """Load a run's trained model as a function `player(image, legal=None)` that returns an action."""
     return TrainedPlayer(Contestants.of(RunFolder.existing(run).path, ()))

@@ -1,4 +1,4 @@
-"""One game, move by move."""
+"""Play one game, and record each move for display."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -85,7 +85,7 @@ def play(
 
 
 def _among(legal: Sequence[str], move: Move, actions: Sequence[str]) -> Move:
-    """A model that trained on legal moves alone has chances that mean something only among them."""
+    """Rescale a model's probabilities to the legal moves, if it was trained on legal moves alone."""
     if move.answer.probabilities is None:
         return move
     kept = [
@@ -102,7 +102,7 @@ def _caption(still: Still) -> list[str]:
 
 
 def _lines(lab: BaseLab, move: Move, number: int) -> list[str]:
-    """What was played, and what the player's own answer earns."""
+    """Write a move's caption: what was played, and what the player's own answer earns."""
     answer = move.answer
     reply = reply_of(lab.game, answer)
     group = Group(move.view.state, chance_seed(move.match.seed, number - 1), [reply] * 2)

@@ -1,4 +1,4 @@
-"""The recipe that a training script, or some reward functions and a dataset, stand for."""
+"""Build a recipe from a training script, or from reward functions and a dataset."""
 
 from rewardlab.implied_recipe.building import implied_recipe, implied_recipes, recipe_of_trainer
 from rewardlab.implied_recipe.terms import Function, names_a_function

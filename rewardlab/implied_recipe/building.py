@@ -104,7 +104,7 @@ def _is_an_environments(tool: Any) -> bool:
 
 
 def _is_trls_own(reward: Any) -> bool:
-    """TRL adds a function for an environment's `get_reward`, and so does a recipe."""
+    """Recognise the function that TRL adds for an environment's `get_reward`. A recipe adds that term by itself."""
     return str(getattr(getattr(reward, "func", reward), "__module__", "")).startswith("trl.trainer")
 
 
@@ -172,7 +172,10 @@ def _opened(recipe: Layer, label: str) -> Opened:
 
 
 def _leave_out(recipe: Layer, terms: Terms, check: Any) -> None:
-    """A file of many rewards has some for other data. The last one stays, so that its error stops the work."""
+    """Drop each guessed reward that fails `check`, as a file may hold rewards for other data.
+
+    The last one is never dropped.
+    """
     for label in [label for label in recipe["rewards"] if label in terms.guessed]:
         try:
             if len(recipe["rewards"]) > 1:
@@ -193,7 +196,7 @@ def _try_alone(recipe: Layer, label: str) -> None:
 
 
 def _give_one_form_of_reply(recipe: Layer, labels: set[str]) -> None:
-    """A trainer gives all its rewards messages or all of them strings, whatever each would like."""
+    """Give all TRL functions their replies in one form, messages or strings, as a real trainer would."""
     terms = {label: term for label, term in recipe["rewards"].items() if label in labels and "convention" not in term}
     for_trl = [label for label in terms if "completions" in _opened(recipe, label).names_read]
     if len(for_trl) > 1:

@@ -116,7 +116,7 @@ def _rows(task: Layer) -> Iterable[dict[str, Any]]:
 
 
 def _listed(dataset: Any, script: Script | None, most: int, place: str) -> list[dict[str, Any]]:
-    """A streamed dataset runs the script's `map` only now."""
+    """Read the first rows of the trainer's dataset. For a streamed dataset, this is when the script's `map` runs."""
 
     def read() -> list[dict[str, Any]]:
         rows = iter(dataset)
@@ -134,7 +134,7 @@ def _listed(dataset: Any, script: Script | None, most: int, place: str) -> list[
 
 
 def _limit(has_images: bool, is_endless: bool, most: int) -> int:
-    """An audit takes fewer rows where each has an image to save. A stream may never end."""
+    """Return how many rows to read. Fewer are read if each has an image to save, or if the dataset is a stream."""
     return 500 if has_images and most < MOST_PROBLEMS else STREAMED_ROWS if is_endless else most
 
 

@@ -22,7 +22,10 @@ Function = str | Path | Callable[..., Any]
 
 @dataclass
 class Terms:
-    """`trained` has the labels of a trainer's own rewards, and `guessed` of functions that only look like rewards."""
+    """The terms of an implied recipe.
+
+    `trained` labels a trainer's own rewards, and `guessed` functions that look like rewards.
+    """
 
     by_label: dict[str, Layer] = field(default_factory=dict)
     trained: set[str] = field(default_factory=set)

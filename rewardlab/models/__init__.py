@@ -1,4 +1,4 @@
-"""What a language model is here: loading, tokens, shared work and caches. Torch loads only once a model does."""
+"""Load and run models: language models, small learners and chat servers. Torch loads only once a model does."""
 
 import logging
 import os
@@ -18,7 +18,7 @@ FEATURES_VARIABLE = "REWARDLAB_FEATURE_CACHE"
 
 
 def load_policy(lab: BaseLab, adapter: Path | None, *, greedy: bool = False) -> Policy:
-    """The recipe's model as a player of full games, trained if there is an adapter."""
+    """Load the recipe's model as a policy, with a trained adapter if one is given."""
     from rewardlab.models.model import LanguageModel
 
     return LanguageModel.load(lab, adapter).policy(luck(lab.recipe.seed, "play"), greedy=greedy)

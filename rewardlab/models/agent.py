@@ -38,7 +38,7 @@ def prepare_for_tools(codec: Codec) -> None:
 
 
 def agent_policy(backend: Plain, config: Any, inference: Callable[[], AbstractContextManager[None]]) -> Policy:
-    """`config` is the generation's, whose limit on tokens holds for each message."""
+    """Make a policy that lets the model call tools. The limit on tokens in `config` applies to each of its messages."""
     codec, lab = backend.codec, backend.codec.lab
     tools, options = tool_schemas(lab) or None, lab.recipe.train.trl.get("chat_template_kwargs") or {}
 

@@ -1,4 +1,4 @@
-"""What `model.standardise` subtracts and multiplies by. It is measured before training, and saved with the adapter."""
+"""Measure the mean and scale with which `model.standardise` normalises image features, and save them."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -23,7 +23,10 @@ class Calibration:
 
     @classmethod
     def of_tokens(cls, tokens: Tensor) -> Self:
-        """A few directions hold nearly all of the tokens' variance, and would drown the rest."""
+        """Fit the transform that standardises image tokens.
+
+        Without it, a few directions hold nearly all of their variance.
+        """
         mean = tokens.double().mean(0)
         centred = tokens.double() - mean
         variances, directions = torch.linalg.eigh(centred.T.cov())

@@ -1,4 +1,4 @@
-"""A frozen SmolVLM tower, run on each image token's window alone.
+"""Run SmolVLM's frozen vision tower on each image token's window separately, so that equal windows are encoded once.
 
 The connector makes one token of each square of patches. Seen alone, with its own position embeddings, that window
 gives a token that depends only on its pixels and its place. On a grid of tiles a few hundred such tokens cover every
@@ -25,7 +25,10 @@ class CellTower:
         self._tokens: dict[int, Tensor] = {}
 
     def tokens(self, picture: Image.Image, pixel_values: Callable[[], Tensor]) -> tuple[list[int], list[Tensor]]:
-        """Each window's key and token, in reading order. The picture is preprocessed only if a window is new."""
+        """Return a cache key and an image token for each window of a picture.
+
+        Only new windows go through the vision tower.
+        """
         count = picture.width // self._window
         lines = np.frombuffer(picture.tobytes("raw", "RGBX"), f"V{4 * self._window}")
         windows = lines.reshape(count, self._window, count).swapaxes(1, 2).copy().reshape(count**2, -1)

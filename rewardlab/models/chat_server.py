@@ -37,7 +37,10 @@ class ServerError(RewardlabError):
 
 
 class Response(NamedTuple):
-    """`message` has TRL's form, in which a tool call's arguments are a dict. It was `cut` at the limit on tokens."""
+    """A server's reply, as a message in TRL's form.
+
+    It says whether the reply was `cut` at the token limit, or `refused`.
+    """
 
     message: Message
     cut: bool
@@ -62,7 +65,7 @@ class ChatServer:
         return urlsplit(self._url).netloc.rpartition("@")[2]
 
     def ask(self, chat: Sequence[Message], *, max_tokens: int, tools: Any = (), **settings: Any) -> Response:
-        """A setting that the server does not support is left out from then on, but never the last limit on tokens."""
+        """Send a chat, and return the reply. A setting that the server refuses is left out from then on."""
         request = {"model": self._model, "messages": list(map(_to_wire, chat))} | ({"tools": tools} if tools else {})
         settings = dict.fromkeys(_LIMITS, max_tokens) | settings
         while True:
@@ -132,7 +135,7 @@ def _endpoint(url: str) -> str:
 
 
 def _default_key_variable(url: str) -> str:
-    """OPENAI_API_KEY is for OpenAI, or for the server that OPENAI_BASE_URL names in its place."""
+    """Return "OPENAI_API_KEY" for OpenAI, or for the server that OPENAI_BASE_URL names. Other servers get no key."""
     owner = os.getenv("OPENAI_BASE_URL") or _OPENAI
     return "OPENAI_API_KEY" if urlsplit(url)[:2] == urlsplit(owner)[:2] else ""
 
@@ -195,7 +198,10 @@ def _from_wire(given: Mapping[str, Any]) -> Message:
 
 
 def _to_wire(message: Message) -> Message:
-    """A server gets its own fields back as it sent them, such as the signature of its reasoning."""
+    """Convert a message to the server's form.
+
+    The server's own fields, such as a reasoning signature, go back unchanged.
+    """
 
     def with_json_arguments(call: Mapping[str, Any]) -> dict[str, Any]:
         return {**call, "function": {**call["function"], "arguments": json.dumps(call["function"]["arguments"])}}

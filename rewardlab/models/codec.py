@@ -1,4 +1,4 @@
-"""Boards into tokens, and tokens into replies."""
+"""Encode boards and prompts as tokens, and decode generated tokens as replies."""
 
 from collections.abc import Iterable, Sequence
 from functools import cached_property
@@ -67,7 +67,10 @@ class Codec:
         return list(prepare_multimodal_messages(chat, [] if isinstance(picture, str) else [picture]))
 
     def encode(self, views: Sequence[View], pictures: Sequence[Picture] = ()) -> Any:
-        """The model's inputs, padded on the left. Give the views' `pictures` if they are drawn already."""
+        """Tokenize the prompts of these views, padded on the left.
+
+        Pass their `pictures` if they have been drawn already.
+        """
         pictures = pictures or [self.picture(view) for view in views]
         chats = map(self.chat, views, pictures)
         texts = [self._template(chat, opened=True) + self._added_prefill for chat in chats]
@@ -98,7 +101,7 @@ class Codec:
             self.encode([view])
 
     def decode(self, tokens: Sequence[int]) -> str:
-        """The whole reply: what the prompt began of it, and its tags even if they are special tokens."""
+        """Decode generated tokens into the whole reply, with its prefilled start and its special-token tags."""
         if self.choice:
             return f"{self.prefill}{self.lab.game.actions[self.action_tokens.index(tokens[0])]}{self._after_action}"
         shown = [token for token in tokens if token not in self._hidden_tokens]
@@ -106,7 +109,7 @@ class Codec:
         return (self.prefill + text)[:MAX_REPLY_CHARACTERS]
 
     def reply_tokens(self, reply: str) -> list[int]:
-        """What the model would generate to give `reply`."""
+        """Return the tokens that the model would have to generate to give this reply."""
         opened = [tag for tag in TAGS[:2] if tag in self.prefill]
         rest = reply.partition(opened[-1])[2] if opened else reply
         tokens = self.phrases.encode(rest) if self.phrases else self.tokenizer.encode(rest, add_special_tokens=False)
@@ -137,14 +140,14 @@ class Codec:
             raise UserError(f"prompt: the model's chat template refuses it: {error}.{way_out}") from None
 
     def _image_mark(self) -> str:
-        """What a chat template would put in the image's place."""
+        """Return the text that the chat template puts in the place of an image."""
         if self.config.model_type not in (*SMOL_MODELS, *QWEN_VL_MODELS):
             raise UserError(f"prompt.chat_template: {self.config.model_type} models need theirs to place an image.")
         smol = self.config.model_type in SMOL_MODELS
         return str(self.processor.image_token) if smol else "<|vision_start|><|image_pad|><|vision_end|>"
 
     def _prefills(self, example: View) -> tuple[str, str]:
-        """The start of the reply that lies in the prompt, and the part of it that the template lacks."""
+        """Return the start of the reply that lies in the prompt, and the part of it that the template lacks."""
         if not self.lab.recipe.prompt.chat_template:
             return self._before_action * self.choice, ""
         chat = self.chat(example, render(self.lab, example))
@@ -193,6 +196,6 @@ class Codec:
 
 
 def _example(lab: BaseLab) -> View:
-    """One with an image, if any prompt has one."""
+    """Return a prompt to test the chat template with. It has an image if any prompt does."""
     views = [View(state, 0) for state in lab.domain.listed_states() or [lab.game.initial(0)]]
     return next((view for view in views if not isinstance(render(lab, view), str)), views[0])

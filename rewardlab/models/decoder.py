@@ -35,7 +35,10 @@ class KeyValueCache:
 def decode(
     decoder: Any, hidden: Tensor, layout: Layout, project: Project = call, cache: KeyValueCache | None = None
 ) -> Tensor:
-    """The final states of the layout's outputs, from the embeddings of its nodes. `project` applies a linear layer."""
+    """Return the final states of the layout's outputs, from the embeddings of its nodes.
+
+    `project` applies a linear layer.
+    """
     positions = torch.from_numpy(layout.positions).to(hidden.device)
     cos, sin = decoder.rotary_emb(hidden, positions if len(positions) == 1 else positions[:, None])
     half = sin.shape[-1] // 2
@@ -68,7 +71,10 @@ class _Attention:
         self._mask = like.new_zeros(self._visible.shape).masked_fill_(~self._visible, torch.finfo(like.dtype).min)
 
     def __call__(self, queries: Tensor, keys_and_values: Tensor, scale: float) -> Tensor:
-        """Of shape (nodes, heads, width), where `keys_and_values` has the keys' heads and then the values'."""
+        """Compute attention, with a result of shape (nodes, heads, width).
+
+        `keys_and_values` has the key heads first.
+        """
         (rows, _, size, _), (_, heads, width) = self._mask.shape, queries.shape
         if self._slots is not None:
             queries = queries.new_zeros(rows * size, heads, width).index_copy(0, self._slots, queries)
@@ -107,7 +113,7 @@ def _layer(
 
 
 def _heads(attention: Any, kind: str, project: Project, normed: Tensor) -> Tensor:
-    """The queries, keys or values. Qwen3 normalises each head's."""
+    """Project to the queries, keys or values, split by head. Qwen3 also normalises each head."""
     heads = project(getattr(attention, f"{kind}_proj"), normed).view(len(normed), -1, attention.head_dim)
     norm = attention._modules.get(f"{kind}_norm")
     return norm(heads) if norm else heads

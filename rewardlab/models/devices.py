@@ -1,4 +1,4 @@
-"""Where tensors live."""
+"""Choose the device on which a model runs."""
 
 import torch
 

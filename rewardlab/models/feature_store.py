@@ -18,7 +18,10 @@ STORE_BYTES = 4 * 2**30
 
 
 class FeatureStore:
-    """Entries are named by the tower's weights and the image's pixels, so none can be stale."""
+    """A disk cache of a vision tower's outputs.
+
+    Its keys hash the tower's weights and the pixels, so no entry can be stale.
+    """
 
     def __init__(self, folder: Path, base: Any) -> None:
         make_folder(folder)

@@ -1,4 +1,4 @@
-"""The tokens of a pass as a list of nodes, in which whatever several sequences share appears once.
+"""Lay out a batch's tokens as a tree, so that a prefix that several sequences share is computed once.
 
 A node keeps its position and attends to just what it would in its own sequence, so its output is the same. The
 prompts' common start comes first, then the distinct cells under `model.cells_apart`, and then a tree for each prompt:
@@ -24,7 +24,7 @@ CELLS_A_ROW = 16
 
 @dataclass(frozen=True)
 class Block:
-    """Rows that attend on their own: in each, `visible[row, query, key]` says which of its keys a query sees."""
+    """A batch of rows for attention. `visible[row, query, key]` says whether a query may attend to a key."""
 
     queries: Indices
     keys: Indices
@@ -32,7 +32,7 @@ class Block:
 
     @classmethod
     def of(cls, context: Indices, nodes: Indices, parents: Indices) -> Self:
-        """Each node sees its row's context, its ancestors and itself. `parents` are columns of `nodes`."""
+        """Build a block in which each node attends to its row's context, its ancestors and itself."""
         rows, width = nodes.shape
         lineage = np.zeros((rows, width + 1, width), np.bool_)  # A root's parent is the spare last entry.
         for column in range(width):
@@ -42,7 +42,7 @@ class Block:
         return cls(nodes, np.hstack([context, nodes]), np.concatenate([around, lineage[:, :-1]], 2))
 
     def from_column(self, first: Indices) -> "Block":
-        """Only each row's queries from its `first` on."""
+        """Return the block without each row's queries before the column `first`."""
         counts = (self.queries != NONE).sum(1) - first
         offsets, rows = np.arange(counts.max()), np.arange(len(first))[:, None]
         columns = np.minimum(first[:, None] + offsets, self.queries.shape[1] - 1)
@@ -82,7 +82,7 @@ class _Tree:
             self.positions = np.hstack([self.positions, np.tile(later, (len(self.positions), 1))])
 
     def _grow(self, tokens: Tokens) -> list[int]:
-        """The nodes from the prompt's end, which counts as 0, along these tokens."""
+        """Add a reply's tokens to the prefix tree, and return its nodes. Node 0 is the end of the prompt."""
         path = [0]
         for token in tokens:
             child = self._children.setdefault((path[-1], token), len(self._depths))
@@ -97,7 +97,10 @@ class _Tree:
 def lay_out(
     prompts: Sequence[Encoded], replies: Sequence[Sequence[Tokens]], *, cells_apart: bool, stride: int, unit: int
 ) -> Layout:
-    """`replies` has those of each prompt, whose tokens are `stride` positions apart. Rows are padded to `unit`."""
+    """Arrange prompts and their replies as prefix trees, so that shared tokens are computed once.
+
+    Rows are padded to `unit`.
+    """
     start = _common_start(prompts)
     tokens, positions = [prompts[0].tokens[:start]], [prompts[0].positions[:, :start]]
     opening = np.arange(start)[None]
@@ -131,7 +134,10 @@ def lay_out(
 
 
 def next_tokens(tokens: Tokens, positions: Indices, keys: Indices, earlier: int) -> Layout:
-    """A step of generation: one new node for each row of `keys`, numbered after the `earlier` nodes."""
+    """Lay out one step of generation, with one new node for each row of `keys`.
+
+    New nodes are numbered from `earlier`.
+    """
     nodes = np.arange(len(tokens))[:, None]
     keys = np.hstack([keys, earlier + nodes])
     block = Block(nodes, keys, (keys != NONE)[:, None])
@@ -139,14 +145,14 @@ def next_tokens(tokens: Tokens, positions: Indices, keys: Indices, earlier: int)
 
 
 def _common_start(prompts: Sequence[Encoded]) -> int:
-    """It ends before any image, and leaves each prompt its last token."""
+    """Find the tokens that all prompts start with. They end before any image, and before each prompt's last token."""
     lowest, highest = min(each.tokens for each in prompts), max(each.tokens for each in prompts)
     most = min(len(each.tokens) for each in prompts) - 1
     return next((at for at in range(most) if lowest[at] != highest[at] or lowest[at] == IMAGE), most)
 
 
 def _distinct_cells(prompts: Sequence[Encoded]) -> tuple[list[int], Indices, Indices]:
-    """Their keys, the place of each in its image, and which of them each prompt has."""
+    """List the distinct image cells of a batch: their keys, their positions, and which of them each prompt has."""
     numbers: dict[int, int] = {}
     own = np.array([[numbers.setdefault(key, len(numbers)) for key in prompt.cells] for prompt in prompts])
     places = np.empty(len(numbers), np.int64)

@@ -51,7 +51,7 @@ def fetching(name: str, key: str = "model.name") -> Iterator[None]:
 
 
 def load_config(model: Model, *, trusted: bool = False) -> Any:
-    """The model's configuration, the only download that comes before the checks of fit."""
+    """Load the model's configuration. Only this is downloaded before the recipe is checked against the model."""
     gpu = torch.cuda.is_available()
     memory = torch.cuda.get_device_properties(device()).total_memory if gpu else psutil.virtual_memory().total
     # A card sold as 24 GB offers a little less.
@@ -79,7 +79,7 @@ def load_config(model: Model, *, trusted: bool = False) -> Any:
 def load_model(
     model: Model, config: Any, adapter: Path | None, *, trainable: bool = False, trusted: bool = False
 ) -> Any:
-    """The model with a saved adapter, or with a fresh one, which changes none of its outputs."""
+    """Load the model with a saved adapter, or with a new one that does not yet change its outputs."""
     options: dict[str, Any] = {"dtype": dtype_of(model), "device_map": {"": device()}, "trust_remote_code": trusted}
     if model.load_in_4bit:
         options["quantization_config"] = transformers.BitsAndBytesConfig(
@@ -126,7 +126,7 @@ def _skeleton(config: Any, trusted: bool) -> Any:
 
 
 def _lora_targets(base: Any, model: Model) -> list[str]:
-    """Whole names, since a tower can call its layers what the language model does."""
+    """List the full names of the layers that get LoRA. Short names would also match layers of the vision tower."""
     inside = set(base.get_decoder().modules())
     layers = {name: name.rpartition(".")[2] for name, module in base.named_modules() if module in inside}
     targets = [name for name, short in layers.items() if short in model.lora.targets]
@@ -138,6 +138,6 @@ def _lora_targets(base: Any, model: Model) -> list[str]:
 
 
 def _tower_layers(base: Any) -> list[str]:
-    """The linear layers that are neither the language model's nor its head."""
+    """List the linear layers outside the language model and its head, which are those of the vision tower."""
     others = {*base.get_decoder().modules(), base.get_output_embeddings()}
     return [name for name, module in base.named_modules() if type(module) is torch.nn.Linear and module not in others]

@@ -9,13 +9,13 @@ LOGITS_A_PIECE = 2**23
 
 
 def log_probs_and_entropies(logits: Tensor, rows: Tensor, columns: Tensor) -> tuple[Tensor, Tensor]:
-    """For each token, at its row and column: its log-probability, and its row's entropy."""
+    """Return each token's log-probability, found at its row and column of `logits`, and the entropy of its row."""
     log_probs = logits.log_softmax(-1)
     return log_probs[rows, columns], -(log_probs.exp() * log_probs).sum(-1)[rows]
 
 
 class ThroughHead(torch.autograd.Function):
-    """As `log_probs_and_entropies` of the logits that a frozen head gives for `states`, a few rows at a time.
+    """Compute log-probabilities and entropies through a frozen output head, without holding all the logits at once.
 
     A log-probability's gradient is its token's row of the head, less the mean row under the distribution. For a
     confident policy the two nearly cancel, so the subtraction has to come before any rounding to bfloat16. The forward

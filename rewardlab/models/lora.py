@@ -12,7 +12,10 @@ FEW_ROWS = 32
 
 
 def fuse_adapters(model: Any) -> None:
-    """PEFT copies each input to float32, and makes three more passes over each output. Quantised layers keep that."""
+    """Give LoRA layers a faster forward pass than PEFT's, which copies each input to float32.
+
+    Quantised layers keep PEFT's.
+    """
     for layer in model.modules():
         if type(layer) is Linear:
             layer.forward = partial(_forward, layer, layer.base_layer)
@@ -23,20 +26,26 @@ def is_fused(layer: Any) -> bool:
 
 
 def components(model: Any) -> list[tuple[Any, Any]]:
-    """Each adapter's two layers, between which lie the components of its rank."""
+    """List the two linear layers of each LoRA adapter.
+
+    The units between them are what continual backpropagation renews.
+    """
     layers = (layer for layer in model.modules() if isinstance(layer, LoraLayer))
     return [(layer.lora_A["default"], layer.lora_B["default"]) for layer in layers]
 
 
 def _product(rows: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
-    """`linear`. For the few rows of a decoding step, a CPU is over twice as fast with the weights on the left."""
+    """Compute `linear(rows, weight, bias)`.
+
+    For a few rows on a CPU, putting the weights first is over twice as fast.
+    """
     if bias is None and rows.is_cpu and rows.dtype == torch.float32 and 1 < len(rows) <= FEW_ROWS:
         return (weight @ rows.T).T.contiguous()
     return linear(rows, weight, bias)
 
 
 def _forward(layer: Any, base: Any, inputs: Tensor, known: Tensor | None = None) -> Tensor:
-    """If the outputs are `known` already, only their gradient is left to prepare."""
+    """Run a LoRA layer. If its outputs are `known` from generation, reuse them and only prepare their gradient."""
     if layer.disable_adapters:
         return linear(inputs, base.weight, base.bias)
     [name] = layer.active_adapters
@@ -49,7 +58,7 @@ def _forward(layer: Any, base: Any, inputs: Tensor, known: Tensor | None = None)
 def _adapted(
     rows: Tensor, down: Tensor, up: Tensor, base: Any, scale: float, known: Tensor | None
 ) -> tuple[Tensor, Tensor]:
-    """The output, and what passed between the adapter's two layers, times its scale."""
+    """Return a LoRA layer's output, and the scaled values between the adapter's two layers."""
     narrow = linear(rows, down.to(rows.dtype)).mul_(scale)
     if known is not None:
         return known.detach(), narrow

@@ -33,14 +33,19 @@ _RULED_OUT = -1e9  # Finite, so that its probability of 0 times it is 0.
 
 
 class ActionDistribution(NamedTuple):
-    """For each board: what training draws from, and the log of the model's own chance of a legal action."""
+    """A model's distribution over actions on each board, with the log of the probability that it gives to legal
+    actions.
+    """
 
     log_probs: Tensor
     log_legal: Tensor
 
 
 class LanguageModel:
-    """`network` is the PEFT model. A `module` is that, or the wrapper that shares its gradients among processes."""
+    """A recipe's model with its tokenizer.
+
+    Methods take a `module`: the PEFT `network`, or its wrapper for several processes.
+    """
 
     def __init__(self, codec: Codec, network: Any) -> None:
         self.codec, self.network, self.lab, self.train = codec, network, codec.lab, codec.lab.recipe.train
@@ -67,7 +72,10 @@ class LanguageModel:
         return model
 
     def policy(self, seed: int, *, greedy: bool = False) -> Policy:
-        """Replies drawn as in training or, if `greedy`, the likeliest. It is never told which actions are legal."""
+        """Make a policy that samples as training does, or if `greedy` takes the likeliest reply.
+
+        It is not told what is legal.
+        """
         torch.manual_seed(seed)
         game, codec = self.lab.game, self.codec
         if game.toolbox:
@@ -87,7 +95,7 @@ class LanguageModel:
         return lambda views: [each for batch in chunked(views, self.boards_a_batch) for each in answer(batch)]
 
     def action_logits(self, module: Any, views: Sequence[View]) -> Tensor:
-        """Under `choice`, the logit of each of the game's actions on each board, at the sampling temperature."""
+        """Return the logit of each action on each board, at the sampling temperature, for `train.response: choice`."""
         distinct = {view: row for row, view in enumerate(dict.fromkeys(views))}
         chosen = self.backend.action_logits(module, list(distinct), self.codec.action_tokens)
         centred = chosen - self.calibration.action_logits.to(chosen.device) if self.calibration else chosen
@@ -101,7 +109,9 @@ class LanguageModel:
         return ActionDistribution((among_legal if self.train.legal_only else logits).log_softmax(-1), log_legal)
 
     def token_log_probs(self, module: Any, views: Sequence[View], replies: Sequence[Tokens]) -> tuple[Tensor, Tensor]:
-        """Under `think`, the log-probability of each token of the replies and the entropy there, zero-padded."""
+        """Return the log-probability of each token of the replies, and the entropy at that token, both padded with
+        zeros.
+        """
         states, rows, vocabulary = self.backend.states(module, views, replies)
         at = torch.tensor([row for reply_rows in rows for row in reply_rows], device=states.device)
         tokens = torch.tensor([token for reply in replies for token in reply], device=states.device)
@@ -115,7 +125,10 @@ class LanguageModel:
         return _padded(log_probs, lengths), _padded(entropies, lengths)
 
     def generate(self, views: Sequence[View], *, greedy: bool = False, to_train_on: bool = False) -> list[list[int]]:
-        """`to_train_on` promises that the next pass with a gradient comes before any change of the weights."""
+        """Generate a reply for each view.
+
+        Set `to_train_on` only if these replies are trained on before the weights change.
+        """
         with self.inference():
             return self.backend.generate(views, self._generation_config(greedy), to_train_on=to_train_on)
 
@@ -158,7 +171,10 @@ class LanguageModel:
 
     @contextmanager
     def inference(self) -> Iterator[None]:
-        """In training mode, activation checkpointing would switch the key-value cache off."""
+        """Put the model in evaluation mode for a while.
+
+        In training mode, activation checkpointing disables the key-value cache.
+        """
         training = self.network.training
         try:
             with torch.no_grad():

@@ -1,4 +1,4 @@
-"""Any model, through its public forward pass and `generate`. Nothing is cached."""
+"""Run any model through its public forward pass and `generate`, with nothing cached."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -14,7 +14,7 @@ Tokens = Sequence[int]
 
 
 def logits_among(head: Any, states: Tensor, among: list[int]) -> Tensor:
-    """In float32, even under autocast: in bfloat16, close actions would tie."""
+    """Compute the logits of some tokens in float32, even under autocast. In bfloat16, close actions would tie."""
     with torch.autocast(states.device.type, enabled=False):
         bias = None if head.bias is None else head.bias[among].float()
         return linear(states.float(), head.weight[among].float(), bias)
@@ -25,7 +25,7 @@ class Plain:
         self.codec, self.model = codec, model
 
     def action_logits(self, module: Any, views: Sequence[View], among: list[int]) -> Tensor:
-        """After each prompt, the logits of the tokens `among`, in float32."""
+        """Return the logits of the tokens `among` after each prompt, in float32."""
 
         def exact(head: Any, inputs: tuple[Tensor], logits: Tensor) -> Tensor:
             columns = torch.tensor(among, device=logits.device)
@@ -37,7 +37,9 @@ class Plain:
     def states(
         self, module: Any, views: Sequence[View], replies: Sequence[Tokens]
     ) -> tuple[Tensor, list[list[int]], Any]:
-        """Rows of logits, the row that predicts each token of each reply, and no head, as none is left to apply.
+        """Run the model on the replies.
+
+        Return the logits, the row of them that predicts each token, and None for the head.
 
         `module` is the model, or the wrapper that shares its gradients among processes.
         """
@@ -54,7 +56,7 @@ class Plain:
         return self.continued(self.codec.encode(views), config)
 
     def continued(self, prompts: Any, config: Any) -> list[list[int]]:
-        """What the model writes after each of the encoded prompts."""
+        """Generate a continuation of each encoded prompt."""
         inputs = self._placed(dict(prompts))
         output = self.model.generate(**inputs, generation_config=config)
         replies = output[:, inputs["input_ids"].shape[1] :].tolist()
@@ -62,7 +64,7 @@ class Plain:
         return [reply[:end] for reply, end in zip(replies, ends, strict=True)]
 
     def _logits(self, module: Any, view: View, fed: Tokens) -> Tensor:
-        """After the prompt, and after each token that is `fed`."""
+        """Return the logits after the prompt, and after each of the tokens in `fed`."""
         inputs = dict(self.codec.encode([view]))
         prompt = inputs.pop("input_ids")
         for key in inputs.keys() & {"attention_mask", "token_type_ids", "mm_token_type_ids"}:

@@ -26,7 +26,9 @@ IMAGE = -1  # Stands for an image's token, so that no reply can hold one.
 
 @dataclass(frozen=True)
 class Encoded:
-    """`positions` has one row, or three under Qwen's rotary scheme. Of the image, one form is kept.
+    """A tokenized prompt, with its image in one cached form.
+
+    `positions` has one row, or three for Qwen's rotary embedding.
 
     Under `model.tower_by_cell`, `features` has a piece for each cell, and `cells` has their keys.
     """
@@ -44,7 +46,7 @@ class Encoded:
 
 
 class PromptCache(LRUCache[View, Encoded]):
-    """Keeps the most recently used prompts, up to a number of bytes in main memory."""
+    """A cache of the most recently used prompts, limited to a number of bytes of main memory."""
 
     def __init__(self, codec: Codec, base: Any, limit: int = CACHE_BYTES) -> None:
         super().__init__(limit, attrgetter("size"))
@@ -59,7 +61,7 @@ class PromptCache(LRUCache[View, Encoded]):
         return prompt
 
     def features(self, prompt: Encoded) -> Sequence[Tensor]:
-        """The image tokens' embeddings, in pieces. A tower in training computes them anew every time."""
+        """Return the image tokens' embeddings, in pieces. A tower in training computes them anew every time."""
         return [self._tower(prompt.pixels)] if prompt.pixels else prompt.features
 
     def _encode(self, view: View, picture: Picture) -> Encoded:

@@ -8,7 +8,10 @@ from torch import Tensor, nn
 
 
 class Renewal(nn.Module):
-    """Each pair is two linear layers: the first's rows are the units, and the second's columns go round them."""
+    """Continual backpropagation: reinitialise the least useful units.
+
+    The units lie between each given pair of linear layers.
+    """
 
     def __init__(self, pairs: Sequence[tuple[nn.Linear, nn.Linear]], settings: Mapping[str, float]) -> None:
         super().__init__()

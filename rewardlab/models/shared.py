@@ -1,4 +1,4 @@
-"""The same results as `Plain`, with each image, prompt and common start of replies computed once."""
+"""Give the same results as `Plain`, while computing each image, prompt and shared prefix of replies only once."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -48,7 +48,10 @@ class Shared:
     def states(
         self, module: Any, views: Sequence[View], replies: Sequence[Tokens]
     ) -> tuple[Tensor, list[list[int]], Any]:
-        """As in `Plain`, but the head is still to come: the logits of a whole vocabulary would fill a GPU."""
+        """Return the final hidden states for the replies' tokens.
+
+        The head is applied later, as all logits would fill a GPU.
+        """
         by_view: dict[View, list[Tokens]] = {}
         for view, reply in zip(views, replies, strict=True):
             by_view.setdefault(view, []).append(reply)
@@ -99,7 +102,7 @@ class Shared:
         return replies
 
     def _laid_out(self, views: Sequence[View], replies: Sequence[Sequence[Tokens]]) -> tuple[Layout, Tensor]:
-        """With the embedding of each node."""
+        """Lay out the prompts and replies as prefix trees, and return the layout with each node's embedding."""
         prompts, unit = [self.cache[view] for view in views], SHAPE_UNITS.get(self.base.device.type, 1)
         layout = lay_out(prompts, replies, cells_apart=self._cells_apart, stride=self.vocabulary.stride, unit=unit)
         tokens = torch.from_numpy(layout.tokens).to(self.base.device)
@@ -119,7 +122,7 @@ class Shared:
 
 
 def _draw(logits: Tensor, rows: list[int], config: Any) -> list[int]:
-    """A token for each entry of `rows`, from that row's logits."""
+    """Sample a token for each entry of `rows`, from that row of the logits."""
     scores = logits.float()
     scores[:, config.suppress_tokens or []] = -torch.inf
     if not config.do_sample:

@@ -1,4 +1,4 @@
-"""A recipe's learner, started: what it is shown, its faults by name, and its answers as a policy."""
+"""Start a recipe's learner, show it boards, and use its answers as a policy."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -62,7 +62,10 @@ class Student:
         return [render(self.lab, view) if self.sees_images else view.state for view in views]
 
     def seen(self, states: Sequence[Any], seeds: NDArray[np.int64]) -> Sequence[Any]:
-        """`seeds` decide the boards' chance, which their images must not give away."""
+        """Return what the learner sees of the states.
+
+        Images are drawn with derived seeds, so they cannot reveal random events.
+        """
         if not self.sees_images:
             return states
         return self.shown(list(map(View, states, lucks(seeds, np.ones_like(seeds)).tolist())))
@@ -125,7 +128,10 @@ def log_softmax(logits: Floats, allowed: Mask | bool = True) -> Floats:
 
 
 def likeliest(log_probs: Floats, rng: np.random.Generator) -> NDArray[np.int64]:
-    """Ties fall at random: a fixed order is a strategy, and would flatter a blank policy."""
+    """Pick the likeliest action of each row.
+
+    Ties are broken at random, since a fixed order would itself be a strategy.
+    """
     jitter = rng.random(log_probs.shape)
     firsts: NDArray[np.int64] = np.where(log_probs == log_probs.max(1, keepdims=True), jitter, -1).argmax(1)
     return firsts

@@ -1,4 +1,4 @@
-"""Which models can take which path, and which options."""
+"""Check whether a model supports the fast shared path, and the options that a recipe asks for."""
 
 from typing import Any
 
@@ -29,7 +29,10 @@ def stock_only_settings(recipe: Recipe) -> list[str]:
 
 
 def stock_reason(recipe: Recipe, config: Any) -> str | None:
-    """Why the work cannot be shared, if it cannot."""
+    """Say why this recipe needs TRL's own generation and forward pass.
+
+    Return None if it can use the faster shared path.
+    """
     if not recipe.train.share_work:
         return "train.share_work is off"
     if recipe.task and any(map(recipe.task.options.get, ToolKeys.model_fields)):

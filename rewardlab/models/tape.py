@@ -1,4 +1,4 @@
-"""What the projections gave during generation, kept so that the training pass need not multiply again.
+"""Record the linear layers' outputs during generation, so that the training pass can reuse them.
 
 The weights must not change in between. Then the pass computes the very nodes that generation did, in another order.
 """
@@ -20,7 +20,7 @@ Project = Callable[[Any, Tensor], Tensor]
 
 
 class Tape:
-    """`predictors` has, for each view and reply, the output of generation that predicted each token."""
+    """A record of the linear layers' outputs during generation, which the training pass then reuses."""
 
     def __init__(self) -> None:
         self.predictors: dict[View, dict[tuple[int, ...], list[int]]] = defaultdict(dict)
@@ -38,7 +38,7 @@ class Tape:
         )
 
     def replay(self, layout: Layout, replies: dict[View, list[Tokens]]) -> Project:
-        """For one pass over the layout of these replies."""
+        """Return a function that gives each linear layer's recorded outputs, for one training pass on these replies."""
         trails = [self.predictors[view][tuple(reply)] for view, own in replies.items() for reply in own]
         orders = {len(order): torch.from_numpy(order) for order in _orders(layout, trails)}
 
@@ -52,7 +52,7 @@ class Tape:
 
 
 def _orders(layout: Layout, trails: Sequence[list[int]]) -> tuple[Any, Any]:
-    """Where generation had each of the layout's nodes, and each of its outputs: the prompts' first, then by step."""
+    """Map each node and each output of the training layout to its position in the order of generation."""
     predicting = layout.outputs.queries[layout.outputs.queries != NONE]
     outputs, prompts = np.empty(len(predicting), np.int64), len(layout.predictors)
     outputs[np.concatenate([path for paths in layout.predictors for path in paths])] = np.concatenate(trails)

@@ -1,4 +1,4 @@
-"""Tools as a model is told of them. This loads Transformers, but no torch."""
+"""Describe tools to a model as JSON schemas. This loads Transformers, but not torch."""
 
 from typing import Any
 
@@ -7,7 +7,7 @@ from rewardlab.recipe import BaseLab
 
 
 def tool_schemas(lab: BaseLab) -> list[dict[str, Any]]:
-    """From each tool's type hints and docstring, as in TRL."""
+    """Build each tool's JSON schema from its type hints and docstring, as TRL does."""
     toolbox, schemas = lab.domain.toolbox, []
     for tool in toolbox.tools if toolbox else ():
         from transformers.utils import get_json_schema

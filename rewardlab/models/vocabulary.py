@@ -13,7 +13,7 @@ from rewardlab.base.errors import UserError, excerpt
 
 
 class Phrases:
-    """Each phrase is one new token, numbered from `first` on."""
+    """A vocabulary in which each phrase is one new token. The new tokens are numbered from `first`."""
 
     def __init__(self, texts: Sequence[str], first: int) -> None:
         self.texts, self.first = list(dict.fromkeys(texts)), first
@@ -89,8 +89,9 @@ class SmallVocabulary(Vocabulary):
 
 
 def _head_rows(spellings: list[list[int]], width: int) -> Tensor:
-    """A phrase's row is the sum of a fixed random direction for each of its tokens, so that like phrases share what is
-    learned. Tokens that always come together count as one. The model's own rows are too alike to learn from quickly.
+    """Make the output head's row for each phrase, as a sum of fixed random directions for its tokens.
+
+    Similar phrases then share what is learned. The model's own rows are too alike to learn from quickly.
     """
     tokens = sorted({token for spelling in spellings for token in spelling})
     parts = np.unique([[token in spelling for token in tokens] for spelling in spellings], axis=1)

@@ -47,7 +47,7 @@ def chunked(items: Sequence[Item], size: int) -> list[Sequence[Item]]:
 def each(
     work: Callable[[Item], Result], items: Sequence[Item], *, threads: bool = False, jobs: int | None = None
 ) -> Iterator[Result]:
-    """`work(item)` for each item, in order. Use threads for work that releases the GIL."""
+    """Yield `work(item)` for each item, in order, using all cores. Set `threads` for work that releases the GIL."""
     count = (jobs or workers()) if len(items) > 1 else 1
     how = {"prefer": "threads"} if threads else {"initializer": end_with, "initargs": (os.getpid(),)}
     pool = Parallel(count, return_as="generator", batch_size=1, **how)
@@ -71,7 +71,10 @@ def _helpers(parent: int) -> Any:
 
 @contextmanager
 def _deaf_to_ctrl_c() -> Iterator[None]:
-    """Workers that start here never get Ctrl-C, and so print no traceback. This process gets it, and stops them."""
+    """Block Ctrl-C for workers that start inside this block, so that they print no tracebacks.
+
+    This process stops them.
+    """
     if os.name != "posix":
         yield
         return
@@ -85,7 +88,7 @@ def _deaf_to_ctrl_c() -> Iterator[None]:
 
 
 def _forget_the_parents_helpers() -> None:
-    """A fork does not have the workers of its parent."""
+    """Forget the worker pool after a fork, since its workers belong to the parent."""
     _inherited.append(reusable_executor._executor)
     reusable_executor._executor = None
 

@@ -79,7 +79,10 @@ def _own_keys(term: Term) -> dict[str, Any]:
 
 
 def _in_memory(term: Term) -> Any:
-    """A worker cannot import what the running program defined, so such a function travels with the recipe."""
+    """Return a term's function if it exists only in this program.
+
+    A worker could not import it, so the recipe carries it.
+    """
     if term.in_memory or not str(term.function).startswith("__main__:"):
         return term.in_memory
     try:

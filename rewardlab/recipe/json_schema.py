@@ -9,7 +9,10 @@ from rewardlab.registry import Plugin, discover
 
 
 def recipe_schema() -> dict[str, Any]:
-    """A schema for editors. Labels that it does not know pass, as local plugins may offer them."""
+    """Build the JSON Schema of a recipe, for editors.
+
+    It allows unknown reward labels, as local plugins may offer them.
+    """
     schema = Recipe.model_json_schema()
     keys, plugins = schema["properties"], discover().plugins
     schema["$schema"] = "https://json-schema.org/draft/2020-12/schema"

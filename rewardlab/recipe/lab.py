@@ -1,4 +1,4 @@
-"""A recipe's plugins, found and given their options."""
+"""Find the plugins that a recipe names, and build them with their options."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -104,7 +104,10 @@ class _Binder:
     problems: Callable[[], Problems | None] = lambda: None
 
     def bind(self, kind: Kind, name: str | None, section: Use, key: str) -> tuple[partial[Any], Use]:
-        """The plugin with its options applied, and its section with the defaults filled in."""
+        """Find a plugin, and return it with its options applied.
+
+        Also return its section with the defaults filled in.
+        """
         with at(key):
             if name is None:
                 raise UserError(f"name the {kind} with `use`.")
@@ -153,7 +156,7 @@ class _Binder:
         return Reward(function, "turn", source, fast, target=bound), section
 
     def _plays(self, game: str) -> bool:
-        """Whether the recipe's game is this one, or a subclass of it."""
+        """Tell whether the recipe's game is this one, or a subclass of it."""
         if ANY_TASK in (game, self.game):
             return game == self.game
         ours: Any = self.registry.find("game", self.game).target
@@ -162,7 +165,10 @@ class _Binder:
 
 
 def _as_stored(options: BaseModel, key: str) -> dict[str, Any]:
-    """The options as JSON data. Only an annotation turns that back into what it was."""
+    """Convert a plugin's options to JSON data, for the stored recipe.
+
+    Warn of an option that would not load back the same.
+    """
     stored = {}
     for name, value in options:
         info, given = type(options).model_fields[name], name in options.model_fields_set
@@ -199,7 +205,7 @@ def _in_memory(name: str, reward: Callable[..., Any]) -> Plugin:
 
 
 def _start_game(recipe: Recipe, binder: _Binder) -> tuple[Domain[Any], Callable[..., Any], Use, Use]:
-    """The game, what draws its boards, and the sections `game` and `renderer` with their defaults."""
+    """Set up a recipe's game. Return it, its renderer, and the sections `game` and `renderer` with their defaults."""
     make, game_section = binder.bind("game", recipe.domain.use, recipe.domain, "game")
     with _starting("game"):
         game: Game[Any] = make()
@@ -220,7 +226,10 @@ def _start_game(recipe: Recipe, binder: _Binder) -> tuple[Domain[Any], Callable[
 
 
 def _start_task(recipe: Recipe, binder: _Binder) -> tuple[Domain[Any], Callable[..., Any], Use, Use]:
-    """As `_start_game`. A task shows its own problems, and its recipe names the renderer `text`."""
+    """Set up a recipe's task.
+
+    Return its problems, what shows one, and the sections `task` and `renderer` with their defaults.
+    """
     tools = tool_keys(recipe.domain)
     own = Use(**{name: value for name, value in recipe.domain if name not in tools})
     make, section = binder.bind("task", own.use, own, "task")
@@ -250,7 +259,7 @@ def _starting(key: str) -> Iterator[None]:
 
 
 def _check(lab: BaseLab) -> None:
-    """What no one section can check alone."""
+    """Refuse settings of different sections that do not fit together."""
     recipe = lab.recipe
     for label in recipe.check.keys() - recipe.rewards.keys():
         raise UserError(f"check.{label}: no reward has this label.{did_you_mean(label, recipe.rewards)}")

@@ -15,7 +15,7 @@ _SECTIONS = [name for name, field in Recipe.model_fields.items() if isinstance(f
 
 
 def expanded(layer: Layer, folder: Path) -> Layer:
-    """The layer without its short forms, and with its paths anchored at `folder`."""
+    """Expand a recipe layer's short forms, such as `game: 2048`, and resolve its paths against `folder`."""
     layer = {key: value for key, value in layer.items() if value is not None or key not in _SECTIONS}
     if isinstance(layer.get("reply"), str):
         layer["reply"] = {"format": layer["reply"]}
@@ -34,7 +34,7 @@ def expanded(layer: Layer, folder: Path) -> Layer:
 
 
 def parse_override(text: str) -> Layer:
-    """`a.b=1` as `{"a": {"b": 1}}`."""
+    """Parse an override such as `a.b=1` into `{"a": {"b": 1}}`."""
     key, equals, value = text.partition("=")
     path = key.strip().split(".")
     if not equals or not all(path):
@@ -49,7 +49,7 @@ def parse_override(text: str) -> Layer:
 
 
 def stacked(lower: Layer, upper: Layer, *, whole_rewards: bool) -> Layer:
-    """`upper` over `lower`. What belongs to one plugin or model does not pass to another."""
+    """Merge the layer `upper` over `lower`. If it names another plugin or model, the old one's options are dropped."""
     lower = merged({}, lower)
     if whole_rewards and "rewards" in upper:
         lower.pop("rewards", None)
@@ -88,7 +88,7 @@ def merged(lower: object, upper: Layer) -> Layer:
 
 
 def flattened(layer: Layer, prefix: str = "") -> dict[str, Any]:
-    """Values by dotted key."""
+    """Flatten nested sections into one mapping with dotted keys."""
     flat = {}
     for key, value in layer.items():
         if isinstance(value, dict):
@@ -108,7 +108,7 @@ def _changes(lower: Layer, upper: Layer, section: str, key: str) -> bool:
 
 
 def _expanded_term(label: str, term: Any) -> Any:
-    """From Python, a term or its `use` or `function` may be the reward itself."""
+    """Expand a term. In Python, a reward function may stand for the whole term, or for its `use` or `function`."""
     term = {} if term is None else {"use": term} if callable(term) else term
     key = next((key for key in ("use", "function") if term.get(key)), None) if isinstance(term, dict) else None
     if key and callable(term[key]):
@@ -117,7 +117,7 @@ def _expanded_term(label: str, term: Any) -> Any:
 
 
 def _expanded_train(train: Layer) -> Layer:
-    """Settings that `train` knows by TRL's name may be written under `train.trl` too."""
+    """Move settings from `train.trl` up to `train`, if `train` has a key of the same name."""
     passed = train.get("trl")
     if not isinstance(passed, dict):
         return {key: value for key, value in train.items() if key != "trl" or value is not None}

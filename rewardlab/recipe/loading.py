@@ -1,4 +1,4 @@
-"""From a file or a shipped name, with overrides, to a recipe with every default filled in."""
+"""Load a recipe from a file or a shipped name, apply overrides, and fill in every default."""
 
 import os
 from collections.abc import Mapping, Sequence
@@ -45,7 +45,7 @@ def load_recipe(source: Source, overrides: Sequence[str] = (), *, rewards: Mappi
 
 
 def read_layers(path: Path) -> Layer:
-    """A recipe file over its parents, unchecked."""
+    """Read a recipe file and merge it over the recipes that it extends, without validating it."""
     return {"name": path.stem} | _with_parents(read_recipe(path), path, ())
 
 
@@ -59,7 +59,7 @@ def read_recipe(path: Path) -> Layer:
 
 
 def overridden(data: Layer, overrides: Sequence[str], folder: Path) -> Layer:
-    """`data` with the overrides, whose paths are relative to `folder`."""
+    """Apply `KEY=VALUE` overrides to a recipe's data. Paths in them are relative to `folder`."""
     for override in overrides:
         layer = expanded(parse_override(override), folder)
         data = stacked(data, layer, whole_rewards=override.partition("=")[0].strip() == "rewards")
@@ -67,7 +67,7 @@ def overridden(data: Layer, overrides: Sequence[str], folder: Path) -> Layer:
 
 
 def locate(source: str, folder: Path, shipped: Path = SHIPPED, besides: Path | None = None) -> Path:
-    """A file relative to `folder`, or else a shipped one of that name."""
+    """Find a recipe's file relative to `folder`, or else among the shipped recipes."""
     local = folder / Path(source).expanduser()
     candidates = [local, local / "recipe.yaml", local.parent / f"{local.name}.yaml"]
     if Path(source).name == source:

@@ -1,4 +1,4 @@
-"""Settings that were copied from a TRL script, and stand where a recipe does not have them."""
+"""Recognise a setting that was copied from a TRL script to the wrong place, and say where it belongs."""
 
 import ast
 from functools import cache
@@ -56,7 +56,7 @@ def _place_of(key: str) -> str | None:
 
 @cache
 def _trl_settings() -> set[str]:
-    """From the source, as importing it would load torch."""
+    """List the fields of `GRPOConfig` by parsing its source, since importing it would load torch."""
     names = set[str]()
     for package, file in (("trl", "trainer/grpo_config.py"), ("transformers", "training_args.py")):
         if (spec := find_spec(package)) and spec.origin:

@@ -18,7 +18,7 @@ class Written(str):
 
 
 def anchored(layer: Layer, folder: Path) -> Layer:
-    """The layer with its paths made absolute, and the text of its options marked as written in `folder`."""
+    """Make a layer's paths absolute, and tag its other text options with `folder`, in case they are paths too."""
 
     def mark(value: Any) -> Any:
         if type(value) is not str:
@@ -39,7 +39,10 @@ def anchored(layer: Layer, folder: Path) -> Layer:
 
 
 def located(option: Any) -> Any:
-    """An option of paths, with each that exists made absolute. One that does not may be an output, and stays."""
+    """Make each path in an option absolute if it exists.
+
+    One that does not exist may be an output, and stays as it is.
+    """
 
     def find(value: Any) -> Any:
         if not isinstance(value, str | Path):
@@ -55,7 +58,7 @@ def unmarked(option: Any) -> Any:
 
 
 def with_files(recipe: Recipe, change: Callable[[str], str]) -> Layer:
-    """A resolved recipe as data, with `change` applied to the path of each file that it reads."""
+    """Return a recipe as data, with `change` applied to the path of each file that the recipe reads."""
 
     def changed(value: Any) -> Any:
         return (change(str(value)) if value.is_file() else str(value)) if isinstance(value, Path) else value

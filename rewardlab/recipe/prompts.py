@@ -22,7 +22,7 @@ class View(NamedTuple):
 
 
 def render(lab: BaseLab, view: View) -> Picture:
-    """The state's image or, where it has none, its text. A blank view hides that."""
+    """Return the state's image or, where it has none, its text. A blank view hides that."""
     name = lab.recipe.renderer.use
     try:
         picture = lab.renderer(view.state, view.seed)
@@ -41,7 +41,7 @@ def render(lab: BaseLab, view: View) -> Picture:
 
 
 def messages(lab: BaseLab, state: Any, picture: Picture, prompt: Prompt | None = None) -> list[Message]:
-    """The prompt around a state's picture.
+    """Build the chat messages that show a state's picture or text to the model.
 
     With text, each content is a string. With an image, it is a list of parts, one of them its placeholder.
     """
@@ -72,7 +72,7 @@ def messages(lab: BaseLab, state: Any, picture: Picture, prompt: Prompt | None =
 
 
 def text_messages(lab: BaseLab, state: Any) -> list[Message]:
-    """The prompt with the board drawn as text, or the problem without its image."""
+    """Return the prompt with the board drawn as text, or the problem without its image."""
     return messages(lab, state, lab.domain.text(state))
 
 

@@ -1,4 +1,4 @@
-"""The plugin that `train.warmup.reasoning` names."""
+"""Build the reasoner plugin that `train.warmup.reasoning` names."""
 
 from typing import Any
 

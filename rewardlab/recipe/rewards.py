@@ -19,7 +19,9 @@ from rewardlab.scripts.functions.code import code_of
 
 @dataclass(frozen=True)
 class Reward:
-    """`takes` says how `function` is called: on a turn, a group's turns, any batch of turns, or with TRL's keywords.
+    """A term's reward, ready to be called.
+
+    `takes` says what `function` is given: a turn, a group, a batch or TRL's keywords.
 
     `costly`, `noisy` and `group` are None where nobody has said. `target` is what the user wrote, or else `code` is its
     text. `opened` is set for a term with the key `function`.
@@ -45,11 +47,13 @@ class Reward:
 
     @cached_property
     def source_code(self) -> str:
-        """With the helpers and constants that it uses."""
+        """The reward's source code, with the helpers and constants that it uses."""
         return self.code or code_of(self.target or self.function)
 
     def with_traits(self, keys: Mapping[str, Any], place: str) -> "Reward":
-        """With what its marks say, and over those the recipe's `keys`."""
+        """Set traits such as `costly` from the reward's decorators, and then from the recipe's `keys`, which take
+        precedence.
+        """
         marks, said = marks_of(self.target or self.function), validated(Traits, keys, place)
         if said.group and self.takes_one_reply:
             raise UserError(f"{place}.group: it is given one reply at a time, so it cannot depend on the group.")
@@ -77,7 +81,7 @@ class SetUpOnUse:
 
 
 def _settings(make: partial[Any]) -> object:
-    """With the age of each file, so that a notebook sees an edit."""
+    """Make the cache key for `set_up`. It includes each file's modification time, so that a notebook sees an edit."""
     values = [
         item for value in make.keywords.values() for item in (value if isinstance(value, list | tuple) else [value])
     ]
@@ -87,5 +91,5 @@ def _settings(make: partial[Any]) -> object:
 
 @cached(LRUCache(16), key=_settings, lock=RLock())
 def set_up(make: partial[Any]) -> Any:
-    """A class reward or a task, which may be slow to make."""
+    """Construct a class reward or a task. The result is cached, as constructing one may be slow."""
     return make()

@@ -43,7 +43,7 @@ class WeightSchedule(Section):
 
 
 def _checked_weight(weight: object) -> object:
-    """One plain message, where the union would give one for each of its members."""
+    """Validate a weight with one plain message, where pydantic would give one for each type that a weight may have."""
     ends = dict(weight) if isinstance(weight, dict | WeightSchedule) else {"start": weight, "end": weight}
     try:
         if all(abs(end) < LARGEST for _, end in WeightSchedule.model_validate(ends)):
@@ -299,7 +299,7 @@ class Recipe(Section):
 
     @property
     def plugin_scope(self) -> str:
-        """What `for_game` marks this recipe's plugins with: the game's name, or `task`."""
+        """The name by which `for_game` limits a plugin to this recipe: the game's name, or `task`."""
         return str(self.game.use) if self.game else "task"
 
     @property

@@ -1,4 +1,4 @@
-"""What every section of a recipe is built from."""
+"""The base class and the field types of a recipe's sections."""
 
 from typing import Annotated
 

@@ -14,7 +14,7 @@ _FOR_GAMES = (
 
 
 def shown_recipe(recipe: Mapping[str, Any]) -> str:
-    """A task's recipe is shown without the keys that only games read."""
+    """Format a recipe as YAML. For a task, leave out the keys that only games read."""
     shown = deepcopy(dict(recipe))
     for key in _FOR_GAMES if shown.get("task") else ():
         section, _, name = key.rpartition(".")

@@ -22,7 +22,7 @@ _Parts = dict[str, tuple[Any, str]]  # By name, a value and the code that makes 
 
 
 def written_out(recipe: Recipe, folder: Path) -> Recipe:
-    """The recipe with a file in `folder` in place of each reward in memory. What trains is then what is stored."""
+    """Write each reward that exists only in memory to a file in `folder`, and return a recipe that uses those files."""
     plugins, terms = list(recipe.plugins), dict(recipe.rewards)
     for label, term in recipe.rewards.items():
         if term.in_memory is None:
@@ -80,7 +80,7 @@ def _define(name: str, value: Any, parts: _Parts) -> None:
 
 
 def _submodules(source: str, known: dict[str, Any]) -> list[str]:
-    """Importing `xml` does not bring `xml.dom`."""
+    """List the submodules that the source uses, such as `xml.dom`, since importing `xml` does not import them."""
     paths = {ast.unparse(node) for node in ast.walk(ast.parse(source)) if isinstance(node, ast.Attribute)}
     return sorted(path for path in paths & sys.modules.keys() if inspect.ismodule(known.get(path.partition(".")[0])))
 
@@ -108,7 +108,10 @@ def _installed(module: str) -> bool:
 
 
 def _source_and_names(value: Any) -> tuple[str, dict[str, Any]]:
-    """Through a function's code, since `inspect` cannot find a class that a notebook defined."""
+    """Return a function's or class's source and the names that it can see.
+
+    `inspect` cannot find a class in a notebook.
+    """
     members = vars(value).values() if inspect.isclass(value) else [inspect.unwrap(value)]
     for function in filter(inspect.isfunction, members):
         code = function.__code__
@@ -124,7 +127,7 @@ def _source_and_names(value: Any) -> tuple[str, dict[str, Any]]:
 
 
 def _pin_defaults(definition: ast.AST, value: Any, known: dict[str, Any]) -> bool:
-    """A default such as `k=k` was taken at the `def`, and `k` may have moved on. Says whether any was replaced."""
+    """Replace defaults such as `k=k` with the value that they had at the `def`. Return whether any was replaced."""
     functions, pinned = vars(value) if inspect.isclass(value) else {value.__name__: value}, False
     for node in ast.walk(definition):
         if not isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):

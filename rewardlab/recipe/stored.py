@@ -1,4 +1,4 @@
-"""A recipe as a folder keeps it."""
+"""Write the copy of a recipe, and of the files that it needs, that a run folder keeps."""
 
 import os
 import shutil
@@ -19,7 +19,7 @@ MOST_IMAGE_BYTES = 10**9
 
 
 def store_recipe(recipe: Recipe, folder: Path) -> None:
-    """With copies of its local files, so that the folder opens anywhere."""
+    """Write a recipe into a folder, with copies of its local files, so that the folder opens on any machine."""
     data, copies = portable(recipe)
     write_text(folder / "recipe.yaml", dump_yaml(data))
     for copy, source in (_images(recipe, data) | copies).items():
@@ -41,7 +41,7 @@ def secrets_of(recipe: Recipe) -> dict[str, str]:
 
 
 def _images(recipe: Recipe, data: dict[str, Any]) -> dict[str, Path]:
-    """A table's image files, each at its place beside the table's copy."""
+    """Map each path for an image in the stored folder to the table's original file."""
     if not (recipe.domain.use == "table" and recipe.domain.options.get("image")):
         return {}
     table: Any = build(recipe).problem_set.task
@@ -57,11 +57,14 @@ def _images(recipe: Recipe, data: dict[str, Any]) -> dict[str, Path]:
 
 
 def portable(recipe: Recipe) -> tuple[dict[str, Any], dict[str, Path]]:
-    """The recipe as stored, and the source of each file in the folder's inputs."""
+    """Return the recipe with paths that point into the folder's `inputs`, and the original file for each such path."""
     copies: dict[str, Path] = {}
 
     def place(source: str) -> str:
-        """Python files keep their neighbours beside them, in a folder of their own if a name is taken."""
+        """Choose where a file's copy goes, with the files that it imports.
+
+        If a name is taken, they get a numbered folder.
+        """
         needed = files_needed(recipe, path := Path(source))
         root = Path(os.path.commonpath([file.parent for file in needed]))
         while (

@@ -49,7 +49,7 @@ def load_toolbox(recipe: Recipe, given: dict[str, Any]) -> Toolbox | None:
 
 
 def with_environment_reward(terms: dict[str, Term], toolbox: Toolbox | None) -> dict[str, Term]:
-    """As in TRL, `get_reward` counts with a weight of 1 under its class's name, unless the recipe lists it."""
+    """Add the environment's `get_reward` as a term with a weight of 1, as TRL does, unless the recipe lists it."""
     is_listed = any(is_environment_reward(label, term) for label, term in terms.items())
     if is_listed or not (toolbox and toolbox.has_reward):
         return terms

@@ -22,7 +22,7 @@ def instruction(recipe: Recipe) -> str | None:
 
 
 def _defaults(recipe: Recipe) -> tuple[str | None, str]:
-    """The system and the user message."""
+    """Return the default system message and user message for this recipe."""
     if recipe.game:
         return _FOR_GAMES[recipe.reply.format], Prompt().user
     if not recipe.reply.layout:
@@ -32,7 +32,10 @@ def _defaults(recipe: Recipe) -> tuple[str | None, str]:
 
 
 def resolved_prompt(recipe: Recipe) -> Prompt:
-    """A default that was filled in for another format, as in a stored recipe, gives way too."""
+    """Fill in the prompt's defaults.
+
+    A stored default for another reply format is replaced with the one for this format.
+    """
     prompt = recipe.prompt
     ours = prompt.system in (*_FOR_GAMES.values(), *_FOR_TASKS.values()) or str(prompt.system).startswith(_FOR_A_LAYOUT)
     system = instruction(recipe) if ours else prompt.system

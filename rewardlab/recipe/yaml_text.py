@@ -1,4 +1,4 @@
-"""YAML in and out, within limits."""
+"""Read and write YAML, and refuse a file that is too large or too deeply nested."""
 
 import io
 import warnings
@@ -65,7 +65,10 @@ def dump_yaml(data: object) -> str:
 
 
 def _plain(data: Any) -> Any:
-    """A copy with text keys and no shared parts. Aliases can make a small file expand without end."""
+    """Copy YAML data with text keys and no shared parts, within a size limit.
+
+    Aliases can make a small file expand hugely.
+    """
     budget = iter(range(MAX_VALUES))
 
     def copy(value: Any, depth: int) -> Any:

@@ -65,7 +65,7 @@ class Registry:
 
 
 def discover(files: Sequence[Path] = ()) -> Registry:
-    """The installed plugins, and those of local files, which must load."""
+    """Load the installed plugins and those of local files. A local file that fails to load is an error."""
     registry = Registry()
     for entry in entry_points(group="rewardlab"):
         source = (entry.dist.name, entry.dist.version) if entry.dist else (entry.module, "")
@@ -79,7 +79,10 @@ def discover(files: Sequence[Path] = ()) -> Registry:
 
 
 def list_plugins(name: str | None = None) -> dict[str, list[dict[str, Any]]]:
-    """The installed plugins of each kind, and what is broken; or those called `name`."""
+    """Describe the installed plugins by kind, and list those that are broken.
+
+    With a `name`, describe only that plugin.
+    """
     registry = discover()
     listing: dict[str, list[dict[str, Any]]] = {f"{kind}s": [] for kind in KINDS}
     broken = list(registry.broken)

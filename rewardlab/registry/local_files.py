@@ -12,7 +12,7 @@ from rewardlab.scripts import files_beside
 
 
 class _Neighbours:
-    """Python's last resort for an import. Unlike an entry in `sys.path`, it can hide no installed module."""
+    """An import finder for the files beside a local plugin. It comes last, so it can hide no installed module."""
 
     def __init__(self) -> None:
         self._folders: dict[str, Path] = {}
@@ -54,5 +54,5 @@ def import_file(path: Path) -> ModuleType:
 
 
 def digest(path: Path) -> str:
-    """Changes with the text of a Python file, or of one that it imports from beside it."""
+    """Hash a Python file together with the files beside it that it imports."""
     return sha256(b"".join(file.read_bytes() for file in [path, *files_beside(path)])).hexdigest()[:12]

@@ -1,4 +1,4 @@
-"""One plugin on offer."""
+"""The record of one installed plugin: its name, kind, origin and options."""
 
 import inspect
 import re
@@ -58,7 +58,9 @@ class Plugin:
 
     @property
     def is_class_reward(self) -> bool:
-        """Its options go to `__init__`, and its turns to `__call__`."""
+        """Whether the plugin is a reward written as a class, whose `__init__` takes the options and `__call__` the
+        turns.
+        """
         return self.kind == "reward" and isinstance(self.target, type)
 
     @cached_property

@@ -1,4 +1,4 @@
-"""Whether a learner can pick a reward up: real GRPO on a tiny policy, across seeds."""
+"""Find out whether a reward can be learned, by running real GRPO on a tiny policy with several seeds."""
 
 from rewardlab.rehearse.comparison import compare
 from rewardlab.rehearse.runner import rehearse

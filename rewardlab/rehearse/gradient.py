@@ -8,7 +8,7 @@ from rewardlab.scoring.advantages import Floats
 
 
 def draw(probabilities: Floats, size: int, rng: np.random.Generator) -> NDArray[np.int64]:
-    """By the inverse CDF, an action at a time, so that memory does not grow with their number."""
+    """Sample actions by the inverse CDF. It loops over the actions, so that memory does not grow with their number."""
     cumulative, uniform = probabilities.cumsum(1), rng.random((size, len(probabilities)))
     draws = np.zeros(uniform.shape, np.int64)
     for threshold in (cumulative / cumulative[:, -1:]).T[:-1]:
@@ -17,7 +17,7 @@ def draw(probabilities: Floats, size: int, rng: np.random.Generator) -> NDArray[
 
 
 def slope(log_probs: Floats, draws: NDArray[np.int64], advantages: Floats, entropy_coef: float) -> Floats:
-    """The gradient in the logits of GRPO's on-policy objective: advantage × log-probability, plus entropy."""
+    """Return the gradient, in the logits, of GRPO's objective: advantage × log-probability, plus an entropy bonus."""
     probabilities = np.exp(log_probs)
     cells = draws + np.arange(len(draws))[:, None] * log_probs.shape[1]
     earned = np.bincount(cells.ravel(), advantages.ravel(), log_probs.size).reshape(log_probs.shape)
@@ -27,5 +27,5 @@ def slope(log_probs: Floats, draws: NDArray[np.int64], advantages: Floats, entro
 
 
 def legality_slope(logits: Floats, legal: NDArray[np.bool_]) -> Floats:
-    """The gradient in the logits of the log of the chance of a legal action."""
+    """Return the gradient, in the logits, of the log-probability of choosing a legal action."""
     return np.asarray(np.exp(log_softmax(logits, legal)) - np.exp(log_softmax(logits, True)))

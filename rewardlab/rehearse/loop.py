@@ -28,7 +28,10 @@ CURVE_POINTS = 30
 
 
 def train(student: Student, boards: Boards) -> dict[str, Any]:
-    """Returns the `groups` trained on, the share of `flat_groups`, and the `curve`."""
+    """Train a learner.
+
+    Return the number of `groups` that it trained on, the share of `flat_groups`, and the reward `curve`.
+    """
     lab, recipe, settings = student.lab, student.lab.recipe, student.lab.recipe.rehearse
     rng, size = np.random.default_rng(luck(recipe.seed, "rehearse")), settings.boards_per_step
     held_out = {sample.state for sample in boards.test}
@@ -99,7 +102,10 @@ class Step:
         return slopes
 
     def _not_flat(self, raw: Floats) -> NDArray[np.bool_]:
-        """Only the board of a flat group can be flat for all actions."""
+        """Mark the boards on which some actions earn differently.
+
+        Only boards whose sampled group was flat need checking.
+        """
         kept, suspects = np.ones(len(raw), np.bool_), np.flatnonzero(flat(totals(raw, self.weights))).tolist()
         kept[suspects] = ~all_tie(self._lab, [(self._states[row], int(self._seeds[row])) for row in suspects])
         return kept

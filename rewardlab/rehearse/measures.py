@@ -1,4 +1,4 @@
-"""A learner on the held-out boards and in full games."""
+"""Measure a learner on the held-out boards and in full games."""
 
 from collections.abc import Sequence
 from typing import Any

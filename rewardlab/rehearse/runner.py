@@ -1,4 +1,4 @@
-"""Several learners in parallel, and what they agree on."""
+"""Train one learner for each seed in parallel, and summarise their results."""
 
 from contextlib import ExitStack, nullcontext
 from pathlib import Path
@@ -45,7 +45,7 @@ def rehearse(recipe: Recipe, out: str | Path | None = None) -> Rehearsal:
 
 
 def checked(recipe: Recipe) -> Recipe:
-    """The resolved recipe, unless a rehearsal would refuse it."""
+    """Return the recipe with its defaults filled in. Raise UserError if it cannot be rehearsed."""
     lab = build(recipe)
     lab.needs_a_game("`rehearse`")
     boards, size = recipe.rehearse.boards_per_step, recipe.train.num_generations
@@ -107,7 +107,7 @@ def _rehearse(recipe: Recipe, folder: RehearsalFolder | None) -> Rehearsal:
 
 
 def _learn(task: tuple[BaseLab, RehearsalFolder | None, bool]) -> dict[str, Any]:
-    """Of the learners that run at once, one shows its progress for all."""
+    """Train the learner of one seed. When several train at once, only one shows a progress bar."""
     lab, folder, shown = task
     with nullcontext() if shown else silence():
         boards, student = make_boards(lab), Student(lab, _start_of(lab))

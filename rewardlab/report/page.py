@@ -26,7 +26,7 @@ _RESULT = re.compile(rb'^[^{]{0,20}\{\s*"(format": *\d+\s*,|kind"|folder"|after"
 
 
 def write_report(paths: Sequence[Source] | Source, out: str | Path, *, force: bool = False) -> None:
-    """Each source is a result in memory, a command's saved `--json` output, or a folder.
+    """Write one HTML page about some results. Each source is a result, a command's saved `--json` output, or a folder.
 
     That is a run's, finished or not, a sweep's, a saved rehearsal's, or another trainer's log.
     """
@@ -97,7 +97,10 @@ class _Page:
 
 
 def _each(sources: Sequence[Source] | Source) -> Iterator[Path | Data]:
-    """`audit` returns a list, which may stand among the others."""
+    """Flatten the sources into single results and paths.
+
+    `audit` returns a list, which may stand among other sources.
+    """
     if isinstance(sources, str | Path | Mapping):
         yield sources if isinstance(sources, Mapping) else Path(sources)
     else:

@@ -17,7 +17,10 @@ from rewardlab.runlog import RunFolder, RunLog
 
 @dataclass(frozen=True)
 class Run:
-    """`move_terms` tell actions apart. A cell of a sweep leaves the page's conclusion to the sweep."""
+    """A run as a report shows it.
+
+    `move_terms` are the terms that depend on the action. A sweep's run has no conclusion of its own.
+    """
 
     name: str
     folder: RunFolder
@@ -36,7 +39,7 @@ class Run:
 
     @property
     def label(self) -> str:
-        """A folder's name need not say what was run."""
+        """The run's name for a heading. It includes the recipe's name if the folder's name differs from that."""
         recipe = str(self.recipe["name"])
         return self.name if self.is_cell or recipe in self.name else f"{recipe} ({self.name})"
 

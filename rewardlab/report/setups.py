@@ -1,4 +1,4 @@
-"""What was run: enough for a reader who was not there to judge the figures, and to make them again."""
+"""Describe what was run, in enough detail for a reader to judge the figures and to reproduce them."""
 
 import json
 import shlex
@@ -18,7 +18,10 @@ Facts = dict[str, str | None]
 
 @dataclass(frozen=True)
 class Setup:
-    """`recipe` is YAML. A result that an earlier release stored has none."""
+    """What a report says about how a result was made.
+
+    `recipe` is YAML text, or None for a result that stored no recipe.
+    """
 
     title: str
     facts: dict[str, str]

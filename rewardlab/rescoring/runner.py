@@ -83,7 +83,7 @@ def _verdict(logged: Sequence[float | None], totals: Sequence[float | None]) -> 
 
 
 def _best(values: Sequence[float | None]) -> set[int]:
-    """In float32, as trainers hold them. If no reply has a value, all tie."""
+    """Return the indices of the best replies, compared in float32 as trainers do. If no reply has a value, all tie."""
     numbers = np.array(values, np.float32).astype(np.float64)
     if np.isnan(numbers).all():
         return set(range(len(numbers)))

@@ -22,7 +22,7 @@ _PROMPTS_FOR_EXAMPLES = 64
 
 
 class Line(NamedTuple):
-    """From a log, `logged_at` is the step and the group, and `logged` is what ranked the reply there."""
+    """One reply to score. If it comes from a log, `logged_at` is its step and group, and `logged` its logged reward."""
 
     place: str
     state: Any

@@ -22,7 +22,9 @@ _WHOLE_FLOAT = re.compile(r"(-?\d+)\.0")
 
 
 class StateFinder:
-    """`prompts` are some of the log's. A problem that most of them hold is a worked example.
+    """A finder of the problem or board that a logged prompt asks about.
+
+    Text that most `prompts` hold is only an example.
 
     `structured` counts the logged answers that were structures, for problems that the task does not have.
     """
@@ -31,7 +33,10 @@ class StateFinder:
         self._lab, self._prompts, self.structured = lab, set(prompts), 0
 
     def find(self, prompt: str, columns: Mapping[str, Any], place: str) -> tuple[Any, int] | None:
-        """The state and its seed: from our own column, by the prompt's text, or for a task from the logged answer."""
+        """Return the state and the seed of a logged reply.
+
+        Try the column `ground_truth`, the prompt's text, and the logged answer.
+        """
         domain = self._lab.domain
         for name in _TRUTHS:
             with suppress(ValueError, TypeError, KeyError):
@@ -51,14 +56,14 @@ class StateFinder:
         return problem, board_seed(self._lab, state_text(domain, problem))
 
     def _answers(self, logged: Any) -> tuple[str, ...]:
-        """As the task reads its own file's: the 51 of `#### 51`, of 51.0 and of ["51"]."""
+        """Read a logged answer as the task would, so that `#### 51`, 51.0 and ["51"] all give `51`."""
         options = self._lab.recipe.domain.options
         mark = options.get("answer_after")
         answers = right_answers(logged, mark if mark and mark in str(logged) else None, options.get("answer_list"))
         return (*(whole[1] for each in answers if (whole := _WHOLE_FLOAT.fullmatch(each))), *answers)
 
     def _shown_in(self, prompt: str) -> list[Sample]:
-        """The recipe's states that the prompt may ask about, the likeliest first.
+        """List the recipe's states whose text stands in this prompt, the likeliest first.
 
         That is the last, since examples come before the question. A text that two states share names neither.
         """
@@ -71,7 +76,7 @@ class StateFinder:
         return [samples[0] for samples in shown if len({sample.state for sample in samples}) == 1]
 
     def _places(self, prompt: str) -> dict[str, list[int]]:
-        """Where each of the recipe's texts stands whole in the prompt."""
+        """Find where the text of each of the recipe's states stands in the prompt."""
         texts = {text for word in set(_WORD.findall(prompt)) for text in self._by_rarest_word.get(word, ())}
         places = {
             text: [match.start() for match in re.finditer(rf"(?<!\w){re.escape(text)}(?!\w)", prompt)]
@@ -96,7 +101,7 @@ class StateFinder:
 
     @cached_property
     def _by_rarest_word(self) -> dict[str, list[str]]:
-        """So that a prompt is searched for a few of the recipe's texts, and not for all."""
+        """Index the recipe's texts by their rarest word, so that a prompt has to be searched for only a few of them."""
         counts, index = Counter(word for text in self._by_text for word in set(_WORD.findall(text))), defaultdict(list)
         for text in self._by_text:
             if words := _WORD.findall(text):

@@ -47,7 +47,7 @@ def footing(audit: Data) -> list[str]:
 
 
 def headline(audit: Data) -> list[str]:
-    """The verdict, and then the figures that it rests on."""
+    """Return the verdict, and then the figures that it rests on."""
     verdict = f"{audit['name']}: {audit['verdict']}"
     return [verdict, *domain_of(audit).audit_figures(audit)]
 

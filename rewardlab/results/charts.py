@@ -24,7 +24,7 @@ _numbers = count()
 
 @dataclass
 class Chart:
-    """Without `svg`, there was nothing to draw, and the caption says it all."""
+    """A chart with its caption. `svg` is missing if there was nothing to draw."""
 
     title: str
     caption: str
@@ -40,7 +40,7 @@ def line_chart(
     log: bool = False,
     marks: Mapping[str, float] | None = None,
 ) -> Chart:
-    """`marks` name what began at some steps, such as a finding."""
+    """Draw lines over the steps. `marks` label the steps at which something began, such as a finding."""
     marks = marks or {}
     if not marks and all(
         isclose(min(each), max(each), rel_tol=1e-6, abs_tol=1e-12) for _, each in lines.values() if each
@@ -69,7 +69,7 @@ def line_chart(
 
 
 def needs_log_scale(values: Sequence[float]) -> bool:
-    """Whether the largest would flatten all the others."""
+    """Tell whether the largest value would flatten all the others on a linear scale."""
     positive = [value for value in values if value > 0]
     return bool(positive) and max(positive) > 100 * median(positive)
 

@@ -42,7 +42,7 @@ _METRIC_OF_KIND = {"truncation": "cut", "collapse": "same_reply", "flat_groups":
 
 
 def shown_metrics(results: Sequence[Data]) -> list[str]:
-    """Those that the logs have, without the ones that only matter where a finding is about them."""
+    """List the metrics to chart. Minor metrics are included only if a finding is about them."""
     needed = {metric_of(finding) for result in results for finding in result["findings"]}
     values = {name: [step.get(name) for result in results for step in result["steps"]] for name in METRICS}
     if values["validation"] == values["reward"]:  # It stands in for the reward.
@@ -62,7 +62,7 @@ def metric_of(finding: Data) -> str | None:
 
 
 def metric_marks(result: Data, metric: str) -> dict[str, int]:
-    """The findings that show in a metric's chart, with the step at which each began."""
+    """Return the findings that show in a metric's chart, with the step at which each began."""
     return {each["kind"]: each["step"] for each in result["findings"] if metric_of(each) == metric}
 
 
@@ -72,7 +72,10 @@ def term_marks(result: Data, label: str) -> dict[str, int]:
 
 
 def curve(steps: Sequence[Data], figure: Figure) -> Line:
-    """Each point is the mean of a stretch of steps, at the last of them."""
+    """Reduce a metric to a few points for a chart.
+
+    Each is the mean over a stretch of steps, placed at its last step.
+    """
     known = [step for step in steps if figure(step) is not None]
     parts = stretches(known, POINTS)
     return [part[-1]["step"] for part in parts], [mean(part, figure) or 0 for part in parts]
@@ -84,7 +87,7 @@ def stretches(steps: Sequence[Data], most: int) -> list[Sequence[Data]]:
 
 
 def key(name: str, label: str | None = None, default: float | None = None) -> Figure:
-    """A result of an earlier release lacks some names."""
+    """Look up a name that results of earlier releases may lack."""
     return lambda step: step.get(name) if label is None else step[name].get(label, default)
 
 

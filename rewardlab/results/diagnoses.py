@@ -33,12 +33,12 @@ def two_diagnoses_section(result: Data) -> Section:
 
 
 def headline(name: str, result: Data) -> str:
-    """The worst finding in words, for a reader who does not know the kinds."""
+    """Describe a diagnosis's worst finding in words, for a reader who does not know the kinds of finding."""
     return " ".join([f"{name}:", *(finding["seen"] for finding in result["findings"][:1]), result["conclusion"]])
 
 
 def not_judged_lines(result: Data) -> list[str]:
-    """A line for each reason."""
+    """Write one line for each reason why some checks could not be made."""
     kinds = defaultdict(list)
     for kind, reason in result.get("why_not_judged", {}).items():
         kinds[reason].append(kind)
@@ -46,7 +46,7 @@ def not_judged_lines(result: Data) -> list[str]:
 
 
 def course_charts(results: Mapping[str, Data], parting: Mapping[str, int] | None = None) -> list[Chart]:
-    """A chart a metric, which several runs share."""
+    """Draw one chart for each metric, with a line for each run."""
     unit, charts = " or ".join(sorted({each["length_unit"] for each in results.values()})), []
     for name in shown_metrics(list(results.values())):
         metric = METRICS[name]
@@ -64,7 +64,7 @@ def course_charts(results: Mapping[str, Data], parting: Mapping[str, int] | None
 
 
 def detail_charts(result: Data) -> list[Chart]:
-    """A chart a term, since their scales differ, and one of the answers."""
+    """Draw one chart for each term, since their scales differ, and one of how often each answer was given."""
     steps, charts = result["steps"], []
     for label, weight in list(result["weights"].items())[:MOST_TERMS]:
         if (line := curve(steps, key("terms", label)))[0]:
@@ -103,7 +103,7 @@ def _span(steps: Sequence[Data]) -> str:
 
 
 def group_lines(group: Data) -> list[str]:
-    """A group's prompt, and its best and worst reply, each on one line."""
+    """Show a group's prompt, its best reply and its worst reply, each on one line."""
     best, *others = group["replies"]
     lines = [f"at step {group['step']}, the prompt {_brief(group['prompt'])}"]
     names = ("best", "worst") if others and best["total"] != others[-1]["total"] else ("one reply", "another")

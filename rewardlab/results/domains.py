@@ -1,4 +1,4 @@
-"""The one place that sends a result to `games` or to `tasks` to be shown."""
+"""Display a result with `games` or with `tasks`, according to its recipe."""
 
 from typing import Any
 
@@ -7,5 +7,5 @@ from rewardlab.results.parts import Data
 
 
 def domain_of(result: Data) -> Any:
-    """For a result or a recipe. A run's summary holds no recipe, and what holds neither is from before tasks."""
+    """Return the module that shows this result or recipe: `tasks` or `games`."""
     return tasks if result.get("recipe", result).get("task") or "accuracy" in result.get("after", ()) else games

@@ -34,7 +34,7 @@ class PlayerGames(Games):
 
 
 class HeldOut(TypedDict):
-    """`no_gain` says why there is no gain, if there is none. A task has an accuracy instead."""
+    """A model's figures on held-out data. If `gain` is missing, `no_gain` says why. A task has an accuracy instead."""
 
     accuracy: NotRequired[float | None]
     accuracy_ci95: NotRequired[Interval]

@@ -1,4 +1,4 @@
-"""How any finding is shown: its verdict, then its replies side by side, then what to do."""
+"""Display a finding: its verdict, then its replies side by side, then the advice."""
 
 import json
 from itertools import takewhile
@@ -21,7 +21,7 @@ class Shown(NamedTuple):
 
 
 def severity_of(finding: Data) -> str:
-    """A diagnosis that an earlier release stored has none."""
+    """Return a finding's severity, or "accepted". Diagnoses of earlier releases stored none, and count as warnings."""
     return "accepted" if finding.get("accepted") else str(finding.get("severity", "warning"))
 
 
@@ -39,7 +39,7 @@ def verdict_of(finding: Data) -> str:
 
 
 def shown_examples(finding: Data, *, everything: bool = False) -> list[Shown]:
-    """The first with what it is compared with, and of the others only those that are at fault."""
+    """Choose the examples to show: the first with its control, and the rest without theirs."""
     examples, paired = finding.get("examples", ()), "cases" in finding
     if finding.get("group"):  # A diagnosis shows the whole group that they are from.
         return []
@@ -60,7 +60,7 @@ def shown_examples(finding: Data, *, everything: bool = False) -> list[Shown]:
 
 
 def others_of(finding: Data, most: int | None = None) -> str:
-    """The other edits that have the same cause."""
+    """Write the sentence that names the other edits with the same cause as this finding's."""
     names = finding.get("also", [])
     left_out = len(names) - len(names[:most])
     return f"Likewise: {'; '.join(names[:most])}{f'; and {left_out} more' * bool(left_out)}." if names else ""
@@ -71,7 +71,7 @@ def header_of(finding: Data) -> str:
 
 
 def example_lines(finding: Data, width: int) -> list[str]:
-    """In columns, under a line for each problem."""
+    """Format a finding's example replies in columns, under a heading for each problem."""
     examples = shown_examples(finding)
     most = max(30, width - 12 - min(ROLE_WIDTH, max((len(each.role) for each in examples), default=0)))
     replies = told_apart([each.reply for each in examples], most)
@@ -83,7 +83,10 @@ def example_lines(finding: Data, width: int) -> list[str]:
 
 
 def told_apart(replies: list[str], width: int) -> list[str]:
-    """Each on one line. A long start that all share is left out, so that where they differ is shown."""
+    """Shorten replies to one line each.
+
+    A long start that they all share is left out, so that their differences show.
+    """
     columns = zip(*replies, strict=False) if len(replies) > 1 else ()
     shared = "".join(column[0] for column in takewhile(lambda column: len(set(column)) == 1, columns))
     cut = max(shared.rfind("<"), shared.rfind("\n"), shared.rfind("\\"))
@@ -97,7 +100,7 @@ def as_text(finding: Data) -> str:
 
 
 def reply_text(reply: Any) -> str:
-    """A conversation is a line a message."""
+    """Format a reply as text. A conversation gets one line for each message."""
     if isinstance(reply, str):
         return reply
     calls = (json.dumps([call.get("function", call) for call in each.get("tool_calls") or ()]) for each in reply)
@@ -108,7 +111,7 @@ def reply_text(reply: Any) -> str:
 
 
 def on_one_line(text: str, width: int) -> str:
-    """With its newlines spelt out, and its middle left out if it is too long."""
+    """Fit text on one line, by spelling out its newlines and leaving out its middle if it is too long."""
     text = text.replace("\n", "\\n") if text else "(empty)"
     return text if len(text) <= width else f"{text[: width * 2 // 5]} … {text[-(width * 3 // 5 - 3) :]}"
 

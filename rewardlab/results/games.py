@@ -111,7 +111,7 @@ def evaluation_tables(result: Data) -> list[Table]:
 
 
 def _with_true_claims(table: Table, results: list[Data]) -> Table:
-    """A further column, if a reasoner checked the replies of any row's result."""
+    """Add a column with the share of true claims, if a reasoner checked any of the results."""
     shares = [f"{result['true_claims']:.1%}" if "true_claims" in result else "" for result in results]
     rows = [[*row, share] for row, share in zip(table.rows, shares, strict=True)]
     return Table(table.title, [*table.columns, "true claims"], rows, table.note) if any(shares) else table

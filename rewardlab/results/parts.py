@@ -1,4 +1,4 @@
-"""What a result is shown as."""
+"""The parts from which a result is displayed: tables, charts, text and sections."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -19,7 +19,7 @@ class Table:
 
 @dataclass(frozen=True)
 class Section:
-    """`conclusions` go to the top of the page."""
+    """One section of a report. Its `conclusions` are shown at the top of the page."""
 
     title: str
     conclusions: Sequence[str] = ()

@@ -11,12 +11,15 @@ NO_DIFFERENCE = "no clear difference"
 
 
 def side_of_zero(interval: Sequence[float] | None) -> int:
-    """The one test of "clearly": 1 or -1 if a difference's interval lies wholly above or below 0, and else 0."""
+    """Return 1 if an interval lies wholly above 0, -1 if it lies wholly below, and else 0.
+
+    "Clearly" always means this.
+    """
     return (interval[0] > 0) - (interval[1] < 0) if interval else 0
 
 
 def gap(first: Sequence[float] | None, second: Sequence[float] | None) -> list[float] | None:
-    """The interval of the difference between two figures that cannot be paired, from their own intervals."""
+    """Return the interval of the difference between two figures that cannot be paired, from their own intervals."""
     if not first or not second:
         return None
     middle, margin = fmean(first) - fmean(second), hypot(first[1] - first[0], second[1] - second[0]) / 2
@@ -24,7 +27,7 @@ def gap(first: Sequence[float] | None, second: Sequence[float] | None) -> list[f
 
 
 def rank(values: dict[str, dict[int, float]]) -> list[dict[str, Any]]:
-    """`values` holds each variant's figure by seed. Each is compared with the first on the seeds they share.
+    """Rank variants by their mean over seeds. Each is compared with the best one on the seeds that both have.
 
     Luck alone makes some variant first, so the intervals are widened for every pair that might have been compared.
     """
@@ -49,7 +52,7 @@ def rank(values: dict[str, dict[int, float]]) -> list[dict[str, Any]]:
 
 
 def conclusion(ranking: Sequence[dict[str, Any]], metric: str) -> str:
-    """A row may have `hacks`: the kinds of reply with which its reward can be cheated."""
+    """Sum up a ranking in a sentence, and say so if the winner's reward has known hacks."""
     if not ranking:
         return f"No cell gave a {metric}."
     first, *others = ranking

@@ -13,11 +13,11 @@ FORMAT = 1
 
 @dataclass_transform(kw_only_default=True, eq_default=False)
 class _Fields(AttributeDict):
-    """Tells type checkers that a subclass is built from its annotations, by keyword."""
+    """A base class that tells type checkers that its subclasses take their annotated fields as keywords."""
 
 
 class Result(_Fields):
-    """Each key can also be read as an attribute."""
+    """A command's result. It is a dict whose keys can also be read as attributes."""
 
     def _section(self) -> Section:
         return sections.BY_KIND[self["kind"]](self)

@@ -14,7 +14,10 @@ _NOT_FINITE = "!"
 
 
 def chart_lines(results: Mapping[str, Data], width: int, levels: str, parting: Mapping[str, int]) -> Iterator[str]:
-    """A line for each metric and term of each run, on one axis of steps. `results` are by a short name, or by ""."""
+    """Draw a text chart for each metric and term of each run, over the same steps.
+
+    `results` maps short names to runs.
+    """
     steps = [step["step"] for result in results.values() for step in result["steps"]]
     room = max(10, min(60, width - _NAME_WIDTH - 2 * _VALUE_WIDTH - 5))
     axis = _Axis(min(steps), max(steps), min(room, max(len(result["steps"]) for result in results.values())), levels)
@@ -35,7 +38,7 @@ class _Axis:
     def chart(
         self, title: str, results: Mapping[str, Data], name: str, figure: Figure, marks: Mapping[str, Mapping[str, int]]
     ) -> Iterator[str]:
-        """The runs share one scale."""
+        """Draw one metric as a line of blocks for each run. All runs use the same scale."""
         cells = {run: self._cells(result["steps"]) for run, result in results.items()}
         means = {run: [mean(cell, figure) for cell in each] for run, each in cells.items()}
         known = [value for each in means.values() for value in each if value is not None]
@@ -80,7 +83,7 @@ class _Axis:
 
 
 def _heights(values: Sequence[float | None], known: Sequence[float], *, is_log: bool) -> list[float | None]:
-    """From 0 to 1. Rounding noise on a constant is not blown up into a curve."""
+    """Scale values to heights from 0 to 1. A constant with rounding noise stays flat."""
     floor = min(value for value in known if value > 0) if is_log else 0
 
     def scaled(value: float) -> float:

@@ -24,7 +24,7 @@ def sweep_table(result: Data) -> Table:
 
 
 def hack_lines(result: Data) -> list[str]:
-    """Variants with the same hacks share a line."""
+    """List each variant's hacks. Variants with the same hacks share a line."""
     variants: dict[str, list[str]] = {}
     for row in result["ranking"]:
         if row.get("hacks"):

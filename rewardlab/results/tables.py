@@ -28,7 +28,10 @@ def cuts_note(result: Data) -> str:
 
 
 def stages_of(summary: Data, hidden: str) -> dict[str, Data]:
-    """A run's held-out results by label. `hidden` is what its control does not show."""
+    """Label a run's held-out results, such as those before and after training.
+
+    `hidden` is what the control does not see.
+    """
     labels = {"before": "before", "after_warmup": "after warm-up", "after": "after", "blank": f"after, blank {hidden}"}
     return {label: summary[key] for key, label in labels.items() if summary.get(key)}
 

@@ -14,7 +14,7 @@ Interval = Sequence[float] | None
 
 
 def percent(share: float | None, interval: Interval = None) -> str:
-    """With the interval's ends, as near 0 or 1 it is longer on one side."""
+    """Format a share as a percentage. Both ends of its interval are shown, since near 0 or 1 it is not symmetric."""
     ends = f" ({100 * max(0, interval[0]):.1f}–{100 * min(1, interval[1]):.1f})" if interval else ""
     return "–" if share is None else f"{share:.1%}{ends}"
 
@@ -28,7 +28,10 @@ def reward_of(result: Data) -> str:
 
 
 def _measure(result: Data) -> tuple[str, str, Callable[[Data], str]]:
-    """What players are compared by: its key, its name, and how it is shown. Without right answers, the reward."""
+    """Choose what to compare players by: accuracy, or the reward if there are no right answers.
+
+    Return its key, name and format.
+    """
     by_reward = result["accuracy"] is None
     return ("mean_reward", "mean reward", reward_of) if by_reward else ("accuracy", "accuracy", accuracy_of)
 
@@ -90,7 +93,10 @@ def _accuracies(results: Data) -> Chart:
 
 
 def run_conclusions(name: str, summary: Data) -> list[str]:
-    """Against the model that GRPO began with, since a format warm-up alone can raise the accuracy."""
+    """Say whether training improved the model.
+
+    It is compared with the model after the warm-up, which may already gain.
+    """
     warmed, after, blank = summary.get("after_warmup"), summary["after"], summary["blank"]
     start = warmed or summary["before"]
     key, measure, shown = _measure(after)

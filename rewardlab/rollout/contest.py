@@ -22,7 +22,7 @@ TASK_RULE = "A reply in which the format finds no answer is wrong. pass@k is the
 def contest(
     lab: BaseLab, entrants: Mapping[str, Callable[[], Policy]], games: int, illegal: Illegal
 ) -> dict[str, PlayerGames]:
-    """The entrants beside `random` and the game's baselines. Each is loaded only for its own games."""
+    """Play full games with each entrant, `random` and the game's baselines. Each is loaded only while it plays."""
     seeds, known = game_seeds(lab.recipe.seed, "games", games), named_policies(lab)
     players = {
         name: measure_games(lab, name, entrants[name]() if name in entrants else known[name], seeds, illegal)
@@ -40,7 +40,7 @@ def contest(
 def evaluation(
     lab: BaseLab, players: dict[str, Any], illegal: Illegal | None, *, greedy: bool, model_played: bool
 ) -> Evaluation:
-    """A task has no `illegal` moves. How the language model was cut down matters only if it played."""
+    """Build the result of `eval`. It lists the cuts to the language model only if that model was among the players."""
     return Evaluation(
         format=FORMAT,
         kind="eval",

@@ -23,7 +23,10 @@ Agent = Callable[[Sequence[Request]], Sequence[Message]]
 
 
 def converse(lab: BaseLab, agent: Agent, views: Sequence[View], prompts: Sequence[list[Message]]) -> list[Answer]:
-    """A reply ends with a message that calls no tool, or at the limit on rounds. Without tools it is one message."""
+    """Let a model answer each prompt, running its tool calls.
+
+    A reply ends with a message that calls no tool, or at the limit.
+    """
     toolbox = lab.domain.toolbox
     sessions = [toolbox.start(view.state, view.seed) if toolbox else Session(None, {}, None) for view in views]
     prompts = [

@@ -1,4 +1,4 @@
-"""Credit: what a move goes on to earn over the next moves, as a policy plays them."""
+"""Credit a move with the rewards of the next moves, as a policy goes on to play them."""
 
 from bisect import bisect
 from collections.abc import Sequence
@@ -28,7 +28,9 @@ def credit(
     progress: float,
     among: Mask | None = None,
 ) -> Floats:
-    """For each board's actions, each term's discounted sum over the later moves: (boards, actions, terms).
+    """Play on after each action, and sum each term's discounted rewards.
+
+    The result has the shape (boards, actions, terms).
 
     The actions of a board meet the same luck on the way. Those not `among` are left out, as NaN.
     """
@@ -53,7 +55,10 @@ def credit(
 
 
 def with_credit(lab: BaseLab, raw: Floats, later: Floats) -> Floats:
-    """A move's own None is first settled, so that it stays neither better nor worse than its group."""
+    """Add the rewards of later moves to each move's own.
+
+    A None is first replaced by a value that gives it no advantage.
+    """
     return settled(raw, lab.recipe.train) + later
 
 
@@ -73,7 +78,10 @@ def _discounted(lab: BaseLab, policy: Policy, matches: Sequence[Match], progress
 
 
 def _drawing(lab: BaseLab, policy: Policy) -> Policy:
-    """The policy as training draws from it, by the view's seed, so that a group shares those draws too."""
+    """Wrap a policy to sample as training does.
+
+    Its randomness comes from the view's seed, so a group's replies share it.
+    """
     game, legal_only = lab.game, lab.recipe.train.legal_only
 
     def drawn(view: View, answer: Answer) -> Answer:

@@ -1,4 +1,4 @@
-"""What a recipe's rewards depend on besides a reply, since some measures hold only without it."""
+"""Tell whether a recipe's rewards depend on the group or on chance, since some measures are wrong if they do."""
 
 from collections.abc import Sequence
 from functools import lru_cache, partial
@@ -28,7 +28,7 @@ def group_terms(lab: BaseLab) -> list[str]:
 
 
 def changes_with_progress(lab: BaseLab) -> bool:
-    """Whether the recipe has a schedule, or a reward that is seen to read the progress."""
+    """Tell whether the recipe has a schedule, or a reward that is seen to read the progress."""
     groups = _trial_groups(lab)
     at_end = [group._replace(progress=1.0) for group in groups]
     return lab.recipe.has_schedule or bool(differs_beyond_noise(partial(_raw, lab), groups, _raw(lab, at_end, 0)).any())
@@ -39,7 +39,7 @@ def _raw(lab: BaseLab, groups: Sequence[Group], repeat: int) -> Floats:
 
 
 def trial_states(lab: BaseLab, count: int = GAMES) -> list[Any]:
-    """A task's first problems, or a board from the middle of each of some random games."""
+    """Return a few states to try rewards on: a task's first problems, or boards from the middle of random games."""
     if listed := lab.domain.listed_states():
         return list(listed[:count])
     games = (list(rollout([Match(lab.game, seed)], no_answer)) for seed in game_seeds(lab.recipe.seed, "trial", count))

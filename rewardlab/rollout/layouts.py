@@ -1,4 +1,4 @@
-"""Some rewards pay only replies that are laid out in a certain way. Measures must write theirs so too."""
+"""Find the layout of reply that a recipe's rewards pay best, so that the replies that we write are not penalised."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -43,7 +43,10 @@ SHAPES = (
 
 
 def candidates(own: ReplyFormat) -> list[ReplyFormat]:
-    """The recipe's own layout first, then others that rewards often ask for. One that it gives stands alone."""
+    """List the reply formats to try: the recipe's own, and then common others.
+
+    If the recipe gives a layout, list only that.
+    """
     if own.layout:
         return [own]
     layouts = [
@@ -58,14 +61,17 @@ def candidates(own: ReplyFormat) -> list[ReplyFormat]:
 
 
 def merit(raw: Floats) -> tuple[int, int]:
-    """For rewards of shape (prompts, answers, terms): how many terms tell answers apart, and how many pay at all."""
+    """Count the terms that tell answers apart, and the terms that pay anything.
+
+    `raw` has the shape (prompts, answers, terms).
+    """
     separating = ~flat(np.nan_to_num(raw).swapaxes(1, 2))
     return int(separating.any(0).sum()), int((raw > 0).any((0, 1)).sum())
 
 
 @lru_cache(maxsize=4)
 def with_paid_layout(lab: BaseLab) -> BaseLab:
-    """A game's lab, with another `reply.layout` if more of its terms pay that one."""
+    """Return a game's lab with the reply layout that most of its terms pay."""
     if all(reward.over_arrays for reward in lab.rewards) or lab.recipe.reply.layout:
         return lab
     states, options = trial_states(lab, BOARDS), candidates(format_of(lab.game))

@@ -1,4 +1,4 @@
-"""Games side by side, so that a policy sees them in batches."""
+"""Play many games side by side, so that a policy sees their boards in batches."""
 
 from collections import deque
 from collections.abc import Container, Iterable, Iterator, Sequence
@@ -55,7 +55,10 @@ def _step(matches: Sequence[Match], answers: Sequence[Answer], illegal: Illegal)
 
 
 class Pool:
-    """Own play: games that a learner keeps going with the answers that it trains on. A new game follows each end."""
+    """A pool of ongoing games, which a learner advances with the answers that it trains on.
+
+    A finished game is replaced.
+    """
 
     def __init__(self, game: Game[Any], seed: int, size: int, held_out: Container[Any]) -> None:
         self._game, self._seed, self._held_out = game, seed, held_out
@@ -96,7 +99,7 @@ class Pool:
         return Match(self._game, luck(self._seed, "own play", self._started - 1))
 
     def ready(self, match: Match) -> Match:
-        """The game on a board that may be trained on: a random move takes it past one that is held out."""
+        """Advance a game by random moves until its board is not a held-out one."""
         for _ in range(_MOST_BOARDS_SKIPPED):
             if match.over:
                 self._scores.append(float(match.score))

@@ -15,7 +15,7 @@ from rewardlab.results import Games, Spread
 
 @dataclass(frozen=True)
 class Outcome:
-    """How a game ended. `cut` says that it reached the game's limit of moves."""
+    """The result of a full game. `cut` says that it was stopped at the game's limit of moves."""
 
     score: float
     moves: int
@@ -45,7 +45,7 @@ class Match:
 
 
 def chance_seed(seed: int, move: int) -> int:
-    """The seed of the random event after a game's move, counted from 0."""
+    """Return the seed of the random event after a game's move, counted from 0."""
     return luck(seed, 2 * move + 2)
 
 

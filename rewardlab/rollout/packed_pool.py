@@ -1,4 +1,4 @@
-"""Own play by a game's path over arrays: the very games that `Pool` plays."""
+"""Play the same games as `Pool`, but faster, for a game whose rules work on arrays."""
 
 from collections.abc import Collection, Sequence
 from typing import Any

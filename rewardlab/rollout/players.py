@@ -1,4 +1,4 @@
-"""Policies that need no model: random, the game's baselines, and the reward's follower."""
+"""Policies that need no model: random play, the game's baselines, and greedy play on the reward."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -42,7 +42,7 @@ def named_policies(lab: BaseLab, progress: float = 0.0) -> dict[str, Policy]:
 def with_followers_credit(
     lab: BaseLab, boards: Boards, actions: Sequence[Sequence[str]], raw: Floats, progress: float, among: Mask | None
 ) -> Floats:
-    """Where no learner is at hand, the one-move follower plays on."""
+    """Add credit for later moves when there is no learner. The later moves are played by the reward's greedy player."""
     if not lab.recipe.credit.horizon:
         return raw
     follower = partial(_follow, lab, progress, one_move=True)
@@ -50,7 +50,7 @@ def with_followers_credit(
 
 
 def _follow(lab: BaseLab, progress: float, views: Sequence[View], *, one_move: bool) -> list[Answer]:
-    """The legal move that the reward pays most in a group of them all, with ties broken at random."""
+    """Choose on each board the legal move that the reward pays most. Ties are broken at random."""
     legal, boards = legal_mask(lab.game, [view.state for view in views]), [(view.state, view.seed) for view in views]
     raw = action_rewards(lab, boards, progress, legal)
     if not one_move:
@@ -66,7 +66,7 @@ def _follow(lab: BaseLab, progress: float, views: Sequence[View], *, one_move: b
 
 
 def episodes_of(game: Game[Any], policy: Policy, seeds: Sequence[int]) -> list[Episode[Any]]:
-    """Whole games by a policy that may make no illegal move."""
+    """Play whole games with a policy, and treat an illegal move as an error."""
     histories = {(match := Match(game, seed)): [match.state] for seed in seeds}
     for view, answer, played, match in rollout(list(histories), policy):
         if played != answer.action:
@@ -89,14 +89,14 @@ def episodes(lab: BaseLab, player: str, seeds: Sequence[int], progress: float = 
 
 
 def example_views(lab: BaseLab, purpose: str, count: int) -> list[View]:
-    """A board from each of some random games of their own."""
+    """Return some example boards, each from a random game that is used for nothing else."""
     seeds = game_seeds(lab.recipe.seed, purpose, count)
     games = episodes(lab, "random", seeds)
     return [View(game.states[seed % len(game.states)], seed) for seed, game in zip(seeds, games, strict=True)]
 
 
 def play_games(lab: BaseLab, player: str, seeds: Sequence[int], progress: float = 0.0) -> list[Outcome]:
-    """A named player's games, on all cores."""
+    """Play full games with a named player, on all cores."""
     size = min(GAMES_A_CHUNK, max(1, ACTIONS_A_CHUNK // len(lab.game.actions)))
     work = partial(_outcomes, lab, player, progress)
     return in_chunks(work, seeds, size, f"Games of {player}", threads=has_bulk_play(lab, player))

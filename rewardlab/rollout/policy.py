@@ -1,4 +1,4 @@
-"""A policy answers a batch of boards. Baselines, followers, learners, models, servers and users' functions all do."""
+"""The interface of a policy, which gives replies for a batch of boards."""
 
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
@@ -32,7 +32,7 @@ Policy = Callable[[Sequence[View]], Sequence[Answer]]
 
 
 def answers_to(policy: Policy, views: Sequence[View], label: str) -> list[Answer]:
-    """In batches, under a progress bar."""
+    """Ask a policy about all the views, in batches and under a progress bar."""
     answers = list[Answer]()
     with progress(label, len(views)) as advance:
         for batch in chunked(views, VIEWS_A_BATCH):
@@ -42,7 +42,7 @@ def answers_to(policy: Policy, views: Sequence[View], label: str) -> list[Answer
 
 
 def draw_groups(policy: Policy, views: Sequence[View], size: int, name: str) -> list[Sequence[Answer]]:
-    """`size` answers to each view, each with a seed of its own."""
+    """Sample `size` answers to each view, each with a seed of its own."""
     copies = [view._replace(seed=luck(view.seed, number)) for view in views for number in range(size)]
     return chunked(answers_to(policy, copies, f"Replies of {name}"), size)
 
@@ -52,12 +52,12 @@ def from_reply(game: Domain[Any], reply: str) -> Answer:
 
 
 def no_answer(views: Sequence[View]) -> list[Answer]:
-    """The play loop makes a random legal move for it."""
+    """Give no answer, so that the play loop makes a random legal move."""
     return [Answer(None)] * len(views)
 
 
 def from_player(game: Domain[Any], player: Player[Any], name: str) -> Policy:
-    """A function of a state and a seed. Text that is not an action is read as a whole reply.
+    """Make a policy from a function of a state and a seed. Text that is not an action is parsed as a whole reply.
 
     In a task, text in which the format finds no answer is the answer itself.
     """
@@ -82,7 +82,7 @@ def from_player(game: Domain[Any], player: Player[Any], name: str) -> Policy:
 
 
 def shown_blank(game: Game[Any], policy: Policy) -> Policy:
-    """The control: the policy, shown an empty picture. A game's is one and the same for every board."""
+    """Wrap a policy so that it sees only an empty picture. This is the control for whether it uses the board."""
     if game.listed_states():
         return lambda views: policy([view._replace(blank=True) for view in views])
     blank = View(game.initial(0), 0, blank=True)
@@ -90,10 +90,10 @@ def shown_blank(game: Game[Any], policy: Policy) -> Policy:
 
 
 def reply_of(game: Domain[Any], answer: Answer) -> str:
-    """What the policy wrote, or else the plain reply for its action."""
+    """Return the text that a policy wrote, or a well-formed reply for its action if it wrote none."""
     return format_of(game).write(str(answer.action)) if answer.reply is None else answer.reply
 
 
 def reply_to_score(game: Domain[Any], answer: Answer) -> Reply:
-    """As `reply_of`, but with any tool calls."""
+    """Return a policy's reply for scoring. It is a transcript if the policy called tools, and else text."""
     return answer.transcript or reply_of(game, answer)

@@ -24,7 +24,10 @@ Rank = tuple[float, int]
 
 @dataclass(frozen=True)
 class Sample:
-    """`seed` decides how the board is drawn and, if it is held out, its chance. `game` is the seed of its game."""
+    """A board or problem of a dataset.
+
+    `seed` decides how it is drawn, and `game` is the seed of the game that it came from.
+    """
 
     state: Any
     level: int
@@ -42,7 +45,7 @@ class Sample:
 
 @dataclass(frozen=True)
 class Levels:
-    """Thresholds that cut a calibration sample into five equal parts."""
+    """The thresholds that sort boards into five equally common levels of difficulty."""
 
     thresholds: tuple[Rank, ...]
 
@@ -79,7 +82,7 @@ def board_seed(lab: BaseLab, text: str) -> int:
 
 
 def read_states(game: Domain[Any], path: Path) -> Iterator[tuple[str, Any, dict[str, Any]]]:
-    """The place, the decoded `state` and the whole row of each line in a JSON Lines file."""
+    """Yield each line of a JSON Lines file as its place, its decoded `state`, and the whole row."""
     for place, row in read_json_lines(path):
         try:
             data = game.state_in_row(row)

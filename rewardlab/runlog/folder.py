@@ -38,7 +38,7 @@ class RunFolder:
 
     @classmethod
     def default(cls, name: str, *, resume: bool) -> "RunFolder":
-        """The first unused of runs/NAME, runs/NAME-2 and so on; or, to resume, the last used."""
+        """Choose the first unused folder of runs/NAME, runs/NAME-2 and so on. To resume, choose the last used one."""
         stem = folder_name(name)
         paths = [Path("runs", stem)]
         while paths[-1].exists():
@@ -74,7 +74,7 @@ class RunFolder:
         return self.recipe_file.is_file() and self.log_file.is_file()
 
     def summary(self) -> dict[str, Any] | None:
-        """The results, once the run has finished."""
+        """Read the run's results, or return None if it has not finished."""
         return read_json(self.summary_file, FORMAT) if self.summary_file.exists() else None
 
     @contextmanager
@@ -102,7 +102,10 @@ class RunFolder:
 
     @contextmanager
     def writing(self) -> Iterator[None]:
-        """Around writes alone. SQLite, torch and safetensors each have their own error for a full disk."""
+        """Turn any error inside this block into one about a failed write.
+
+        Each library has its own error for a full disk.
+        """
         try:
             yield
         except RewardlabError:
@@ -119,7 +122,7 @@ class RunFolder:
         return self.checkpoints / f"checkpoint-{step}"
 
     def last_checkpoint(self) -> int | None:
-        """The step of the newest checkpoint that was written whole."""
+        """Return the step of the newest checkpoint that was written whole."""
         marks = self.checkpoints.glob(f"checkpoint-*/{_WHOLE}")
         return max((int(mark.parent.name.rpartition("-")[2]) for mark in marks), default=None)
 
@@ -169,5 +172,5 @@ class RunFolder:
 
 
 def _by_name(value: Any, now: Any) -> Any:
-    """A copied file by its name alone: an earlier run may have stored the path to it instead."""
+    """Reduce a copied file's path to its name for comparison, since a run may have stored the original path."""
     return Path(value).name if isinstance(value, str) and str(now).startswith(f"{INPUTS}/") else value

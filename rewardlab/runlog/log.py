@@ -48,7 +48,7 @@ class RunLog:
         self._db.close()
 
     def upgrade(self) -> None:
-        """Before writing to an older log, whose `moves` is a table. All of it is converted, or none."""
+        """Convert a log of an older format, in one transaction, so that a resumed run can add to it."""
         if self._format == schema.FORMAT:
             return
         with self._db:
@@ -69,7 +69,10 @@ class RunLog:
             self._db.execute("INSERT OR REPLACE INTO facts VALUES (?, ?)", (name, json.dumps(value)))
 
     def add(self, rows: Sequence[Row]) -> None:
-        """Each row has the columns of `moves` but `id`, and stands for as many moves as its `copies`."""
+        """Log rows that have the columns of `moves`, except `id`.
+
+        A row's `copies` says how many equal replies it stands for.
+        """
         writer, self._writer = self._writer, MoveWriter(self._db)  # If the write fails, its memory goes with it.
         with self._db:
             writer.write(rows)
@@ -87,7 +90,7 @@ class RunLog:
         return self._db.execute(sql, parameters).fetchall()
 
     def steps(self) -> list[int]:
-        """Those that have moves."""
+        """List the steps for which moves were logged."""
         table = "batches" if self._format >= 3 else "moves"
         return [step for [step] in self.query(f"SELECT DISTINCT step FROM {table} ORDER BY step")]
 
@@ -96,6 +99,6 @@ class RunLog:
         return self.query(f"SELECT {', '.join(chosen)} FROM moves WHERE step = ? ORDER BY id", step)
 
     def moves(self) -> Iterator[sqlite3.Row]:
-        """Every move in order, read a step at a time so that a run in progress is never kept waiting."""
+        """Yield every move in order. It reads one step at a time, so that a running training never waits for it."""
         for step in self.steps():
             yield from self.moves_at(step, ["*", *(_NEW_IN_2 if self._format == 1 else ())])

@@ -26,7 +26,7 @@ class RehearsalFolder:
 
     @property
     def result_file(self) -> Path:
-        """Written last."""
+        """The file with the rehearsal's result. It is written last, so it shows that the rehearsal finished."""
         return self.path / "rehearsal.json"
 
     @property
@@ -40,7 +40,10 @@ class RehearsalFolder:
         return self.path / f"seed-{seed}"
 
     def saved_for(self, lab: BaseLab) -> Path:
-        """The learner of the lab's seed. Seeds that the folder lacks go round those that it has."""
+        """Return the folder of the saved learner for the lab's seed.
+
+        If that seed was not saved, the saved ones are reused in turn.
+        """
         result = self.result()
         if (saved := result["actions"]) != list(lab.game.actions):
             raise UserError(f"{self.path}: its learners play a game with other actions: {excerpt(saved)}.")
@@ -48,5 +51,8 @@ class RehearsalFolder:
         return self.learner(seeds[(lab.recipe.seed - seeds[0]) % len(seeds)])
 
     def filling(self) -> AbstractContextManager[None]:
-        """If the rehearsal fails, the folder is left empty. If it is killed, the next one clears it."""
+        """Hold the folder while a rehearsal writes it.
+
+        After a failure it is left empty, and after a kill the next attempt clears it.
+        """
         return claimed(self.path, OWN_FILES, empty_on_failure=True)

@@ -1,4 +1,4 @@
-"""Scored replies as rows of the log."""
+"""Turn scored replies into rows of the log."""
 
 import json
 from typing import Any
@@ -15,7 +15,7 @@ Row = dict[str, Any]
 
 
 def move_rows(lab: BaseLab, scores: Scores, **columns: Any) -> list[Row]:
-    """A row for each run of equal replies, with their number as `copies`. `columns` are further arrays, by reply."""
+    """Turn scores into rows for the log. Neighbouring equal replies become one row, with their number as `copies`."""
     turns = np.fromiter(map(id, scores.turns), np.int64, len(scores.turns))  # A group's equal replies share a turn.
     columns = {"total": scores.totals} | columns
     figures = np.column_stack([scores.raw, *columns.values()]).astype(np.float64).view(np.int64)  # So that NaN == NaN.
@@ -34,7 +34,10 @@ def move_rows(lab: BaseLab, scores: Scores, **columns: Any) -> list[Row]:
 
 
 def _by_label(lab: BaseLab, values: Floats) -> list[str]:
-    """Each row as a JSON object. One call of `json.dumps` writes all the numbers."""
+    """Encode each row of values as a JSON object by label.
+
+    For speed, one call of `json.dumps` writes all the numbers.
+    """
     template = "{" + ", ".join(json.dumps(label).replace("%", "%%") + ": %s" for label in lab.labels) + "}"
     return [template % tuple(row.split(", ")) for row in json.dumps(with_none(values))[2:-2].split("], [")]
 

@@ -1,4 +1,4 @@
-"""Rows of moves into the log's tables."""
+"""Write rows of moves into the log's tables."""
 
 import sqlite3
 from collections.abc import Sequence
@@ -31,7 +31,7 @@ class _Ids(dict[Any, int]):
 
 
 class MoveWriter:
-    """It remembers what it has stored, so it must not be used again after a transaction has failed."""
+    """A writer of moves to the log. It caches the ids that it has stored, so discard it if a transaction fails."""
 
     def __init__(self, database: sqlite3.Connection) -> None:
         self._database, self._texts, self._outcomes = database, _Ids(database, "texts"), _Ids(database, "outcomes")

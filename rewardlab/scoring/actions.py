@@ -1,4 +1,4 @@
-"""Groups of plain, well-formed replies: what a reward pays for each action. A board is a state and its seed."""
+"""Score one plain, well-formed reply for each action, to see what a reward pays for each move on a board."""
 
 from collections.abc import Sequence
 from functools import lru_cache
@@ -21,7 +21,7 @@ Mask = NDArray[np.bool_]
 
 
 def legal_mask(game: Game[Any], states: Sequence[Any]) -> Mask:
-    """Of shape (states, actions)."""
+    """Return a boolean array of shape (states, actions), which is true where the action is legal."""
     if states and (arrays := game.over_arrays()):
         return arrays.legal(arrays.rows_of(states))
     column = {action: index for index, action in enumerate(game.actions)}
@@ -33,14 +33,14 @@ def legal_mask(game: Game[Any], states: Sequence[Any]) -> Mask:
 
 
 def drawable(lab: BaseLab, states: Sequence[Any]) -> Mask:
-    """The actions that training can draw: all, or under `train.legal_only` the legal ones."""
+    """Return the actions that training can draw: all, or under `train.legal_only` the legal ones."""
     if lab.recipe.train.legal_only:
         return legal_mask(lab.game, states)
     return np.ones((len(states), len(lab.game.actions)), np.bool_)
 
 
 def action_rewards(lab: BaseLab, boards: Boards, progress: float = 0.0, among: Mask | None = None) -> Floats:
-    """Raw rewards of shape (boards, actions, terms), with one reply for each action as a board's group.
+    """Score every action on each board, as one group for each board. The result has the shape (boards, actions, terms).
 
     Only the actions `among` are scored, by default the drawable ones. The others are NaN.
     """
@@ -52,7 +52,10 @@ def action_rewards(lab: BaseLab, boards: Boards, progress: float = 0.0, among: M
 def drawn_rewards(
     lab: BaseLab, states: Sequence[Any], seeds: NDArray[np.int64], draws: NDArray[np.int64], progress: float = 0.0
 ) -> Floats:
-    """Raw rewards of shape (boards, replies, terms), for groups whose actions are numbered in `draws`."""
+    """Score the sampled actions in `draws`, as one group for each board.
+
+    The result has the shape (boards, replies, terms).
+    """
     if all(reward.group is False for reward in lab.rewards):
         among = np.zeros((len(states), len(lab.game.actions)), np.bool_)
         cells = draws + np.arange(len(states))[:, None] * among.shape[1]
@@ -88,7 +91,7 @@ def _plain_replies(replies: ReplyFormat) -> list[str]:
 
 
 def all_tie(lab: BaseLab, boards: Boards) -> Mask:
-    """For each board, whether every drawable action earns the same, at the start of training and at its end."""
+    """Tell for each board whether all the actions that training can draw earn the same, at both ends of training."""
     every = drawable(lab, [state for state, _ in boards])
     # The first and the last are enough to clear most boards.
     two = every & ((every.cumsum(1) == 1) | (every.cumsum(1) == every.sum(1, keepdims=True)))

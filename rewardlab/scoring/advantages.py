@@ -15,19 +15,22 @@ TIE = 1e-9
 
 
 def progress_at(step: int, steps: int) -> float:
-    """0 at the first step, which is step 0, and 1 at the last."""
+    """Return the share of training that is done: 0 at step 0, and 1 at the last step."""
     return min(1.0, step / max(1, steps - 1))
 
 
 def weights_at(recipe: Recipe, progress: float | Floats) -> Floats:
-    """The terms' weights, along a new last axis."""
+    """Return each term's weight at this progress. For an array of progresses, the terms are the last axis."""
     start, end = np.array([term.weight_ends for term in recipe.rewards.values()]).T
     weights: Floats = start + np.multiply.outer(progress, end - start)
     return weights
 
 
 def totals(raw: Floats, weights: Floats) -> Floats:
-    """The weighted sum over the last axis. A missing term is 0 beside one that applies."""
+    """Add up the weighted terms on the last axis.
+
+    A missing term counts as 0, unless all of a reply's terms are missing.
+    """
     missing = np.isnan(raw)
     if not missing.any():
         return np.asarray((raw * weights).sum(-1))
@@ -35,7 +38,7 @@ def totals(raw: Floats, weights: Floats) -> Floats:
 
 
 def settled(raw: Floats, train: Train, like: Floats | None = None) -> Floats:
-    """Raw rewards (groups, replies, terms), with each None as the value that it stands for in the advantages.
+    """Replace each None in raw rewards of shape (groups, replies, terms) with a value that gives the same advantages.
 
     A reply that no term scores is neither better nor worse than its group, so it gets the group's mean. So does any
     missing term under `normalize_then_sum`. Elsewhere that counts as 0. `like` holds other groups to take means from.
@@ -52,7 +55,10 @@ def settled(raw: Floats, train: Train, like: Floats | None = None) -> Floats:
 
 
 def advantages(raw: Floats, weights: Floats, train: Train) -> Floats:
-    """Advantages of shape (groups, replies) for one batch of raw rewards (groups, replies, terms)."""
+    """Compute advantages as TRL does.
+
+    `raw` has the shape (groups, replies, terms), and the result (groups, replies).
+    """
     if train.scaling == "normalize_then_sum":
         normalised = np.nan_to_num(_centred(raw, 1) / (_deviation(raw, 1) + 1e-4))
         rewards = totals(np.where(np.isnan(raw), np.nan, normalised), weights)
@@ -65,22 +71,25 @@ def advantages(raw: Floats, weights: Floats, train: Train) -> Floats:
 
 
 def mean_total(rewards: Floats) -> float:
-    """The mean over the replies that have a total."""
+    """Return the mean over the replies that have a total."""
     return float(_mean(rewards, None).item())
 
 
 def exceeds(first: Any, second: Any) -> Any:
-    """Whether `first` is greater by more than float noise."""
+    """Tell whether `first` is greater by more than float noise."""
     return first - second > TIE * (1 + abs(first))
 
 
 def flat(rewards: Floats) -> NDArray[np.bool_]:
-    """Whether all the rewards that apply along the last axis tie."""
+    """Tell whether all the rewards that apply along the last axis tie."""
     return ~np.asarray(exceeds(np.fmax.reduce(rewards, -1), np.fmin.reduce(rewards, -1)), np.bool_)
 
 
 def separates(raw: Floats, train: Train) -> NDArray[np.bool_]:
-    """For rewards of shape (boards, actions, terms), whether each term tells actions apart on each board."""
+    """Tell for each board and term whether the term pays some actions differently.
+
+    `raw` is (boards, actions, terms).
+    """
     return ~flat(settled(raw, train).swapaxes(1, 2))
 
 
@@ -98,7 +107,7 @@ def _centred(values: Floats, axis: int | None) -> Floats:
 
 
 def _deviation(values: Floats, axis: int | None) -> Floats:
-    """The sample standard deviation. As in TRL, it is NaN for fewer than two values."""
+    """Return the sample standard deviation. As in TRL, it is NaN for fewer than two values."""
     count = _count(values, axis)
     squares = np.nansum(_centred(values, axis) ** 2, axis, keepdims=True)
     variance: Floats = squares / np.where(count > 1, count - 1, np.nan)

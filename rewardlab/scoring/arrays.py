@@ -1,4 +1,4 @@
-"""Turns and their rewards by a game's path over arrays."""
+"""Play and score many turns at once, for a game whose rules work on arrays."""
 
 from typing import Any
 
@@ -15,7 +15,7 @@ Rows = NDArray[Any]
 
 
 def transitions(arrays: Arrays[Any], rows: Rows, actions: Rows, seeds: Rows) -> tuple[Rows, Rows, Floats]:
-    """As `transition`, for a legal action on each row."""
+    """Play a legal action on each row. Return the rows after it, the rows after the random event, and the points."""
     moved, points = arrays.move(rows, actions)
     after, more = arrays.chance(moved, seeds)
     return moved, after, np.add(points, more, dtype=np.float64)
@@ -33,7 +33,7 @@ def turns_of(arrays: Arrays[Any], rows: Rows, actions: Rows, seeds: Rows, progre
 
 
 def scoring_arrays(lab: BaseLab) -> Arrays[Any] | None:
-    """The game's path over arrays, if every term has one too and the replies are the plain ones that it stands for."""
+    """Return the game's rules over arrays if every term of the recipe can be scored that way."""
     plain = lab.recipe.reply.format == "tags" and not lab.recipe.reply.layout
     return lab.game.over_arrays() if plain and all(reward.over_arrays for reward in lab.rewards) else None
 

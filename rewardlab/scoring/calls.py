@@ -32,7 +32,7 @@ class Call(NamedTuple):
 def make_calls(
     lab: BaseLab, term: int, calls: Sequence[Call], trainer: Mapping[str, Any] | None = None
 ) -> list[list[Value]]:
-    """A value for each turn of each call. Async calls run together, and so do costly ones that take one reply."""
+    """Call a term, and return a value for each turn of each call. Async calls and costly calls run concurrently."""
     reward, start = lab.rewards[term], partial(_start, lab, term, trainer)
     if reward.costly and reward.takes_one_reply and len(calls) > 1:
         results = list(each(start, calls, threads=True, jobs=min(reward.at_once or CALLS_AT_ONCE, len(calls))))
@@ -42,7 +42,7 @@ def make_calls(
 
 
 def call_on_each(lab: BaseLab, term: int, turns: Sequence[Turn[Any]]) -> list[Any]:
-    """As `make_calls` with a turn a call, for a cheap function of one turn. Games spend their time here."""
+    """Call a cheap term on each turn, with less overhead than `make_calls`. Games spend most of their time here."""
     results = list[Any]()
     while len(results) < len(turns):
         try:
@@ -57,7 +57,7 @@ def call_on_each(lab: BaseLab, term: int, turns: Sequence[Turn[Any]]) -> list[An
 
 
 def as_reward(value: Any) -> float | None:
-    """What a reward returned, as a float. Raises ValueError for what must never become a score."""
+    """Convert what a reward returned to a float or None. Raise ValueError for anything else, such as NaN or text."""
     number = value.item() if getattr(value, "shape", None) == () else value
     if number is None or (isinstance(number, int | float | Fraction) and -LARGEST < number < LARGEST):
         return None if number is None else float(number)
@@ -65,7 +65,7 @@ def as_reward(value: Any) -> float | None:
 
 
 def _start(lab: BaseLab, term: int, trainer: Mapping[str, Any] | None, call: Call) -> Any:
-    """What the function returns or raises."""
+    """Call a term's function once. Return its result, or the exception that it raised."""
     reward = lab.rewards[term]
     try:
         if reward.takes == "turn":
@@ -112,7 +112,7 @@ def _failure(lab: BaseLab, term: int, error: BaseException, cause: str = "") -> 
 
 
 def _stop_if_missing(lab: BaseLab, term: int, error: BaseException) -> None:
-    """What is missing on this machine is no fault of the reward's, and stops the work."""
+    """Stop the command if the error means that this machine lacks something. That is no fault of the reward."""
     if type(error) is UserError:
         raise PluginError(f"rewards.{lab.labels[term]}: {error}") from error
     if is_guarded() and (refused := refusal(describe(error))):
@@ -122,7 +122,7 @@ def _stop_if_missing(lab: BaseLab, term: int, error: BaseException) -> None:
 
 
 def _awaited(results: list[Any]) -> list[Any]:
-    """The results, with those of async functions awaited together. An error stands in its result's place."""
+    """Await all the results of async functions together. An exception takes the place of its result."""
     if not any(map(inspect.isawaitable, results)):
         return results
 

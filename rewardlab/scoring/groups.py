@@ -1,4 +1,4 @@
-"""What goes into the scorer, and what comes out."""
+"""The scorer's input, a group of replies to one prompt, and its output, their rewards."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -12,7 +12,10 @@ from rewardlab.scoring.advantages import Floats
 
 
 class Group(NamedTuple):
-    """All the replies to one prompt, with their seed. `tokens` is what a model generated for each, if one did."""
+    """A group is all the replies to one prompt, with their shared seed.
+
+    `tokens` holds each reply's generated tokens, if known.
+    """
 
     state: Any
     seed: int
@@ -22,7 +25,10 @@ class Group(NamedTuple):
 
 
 class Failure(NamedTuple):
-    """Why a term gave a reply no value. It is `skipped` once it has used up its budget, or has hung too often."""
+    """The reason why a term gave a reply no value.
+
+    A term is `skipped` once it has used up its budget or hung too often.
+    """
 
     kind: Literal["raises", "hangs", "skipped"]
     what: str
@@ -49,7 +55,7 @@ class Scores:
         )
 
     def plain(self, labels: Sequence[str]) -> Iterator[tuple[Turn[Any], dict[str, float | None], float | None]]:
-        """Each turn with its raw values by label and its total, as JSON has them."""
+        """Yield each turn with its raw values by label and its total, with None in the place of NaN."""
         for turn, raw, total in zip(self.turns, with_none(self.raw), with_none(self.totals), strict=True):
             yield turn, dict(zip(labels, raw, strict=True)), total
 

@@ -25,7 +25,10 @@ OVER_BUDGET = Failure("skipped", "has used up audit.budget")
 
 
 def score(lab: BaseLab, groups: Sequence[Group], trainer: Mapping[str, Any] | None = None) -> Scores:
-    """Raises PluginError if a term fails. `trainer` holds what only a real run can give to TRL's functions."""
+    """Score groups of replies, and raise PluginError if a term fails.
+
+    `trainer` has keywords that only a real run can give.
+    """
     return without_failures(lab, direct_scorer(lab, trainer).score(groups))
 
 
@@ -46,7 +49,10 @@ def without_failures(lab: BaseLab, scores: Scores) -> Scores:
 
 
 def raw_of_trials(lab: BaseLab, groups: Sequence[Group]) -> Floats:
-    """Raw rewards for groups that a measure made up. GRPO has no groups of one, so a lone reply meets its copy."""
+    """Score made-up groups, and return the raw rewards.
+
+    A lone reply is scored beside its copy, as GRPO has no groups of one.
+    """
     if all(reward.group is False for reward in lab.rewards):
         return score(lab, groups).raw
     filled, own = list[Group](), list[bool]()
@@ -58,7 +64,7 @@ def raw_of_trials(lab: BaseLab, groups: Sequence[Group]) -> Floats:
 
 
 class Scorer:
-    """Decides what each term is called on, and what need not be asked again.
+    """The scorer decides which replies each term is called on, and avoids asking for a value twice.
 
     `caller` makes the calls, here or in a worker with a time limit. A costly term is asked about `budget` replies
     at most. Its values are kept for the scorer's life, and so are the other terms' unless the scorer is `direct`.
@@ -72,7 +78,10 @@ class Scorer:
     def score(
         self, groups: Sequence[Group], *, terms: Collection[int] | None = None, repeat: int = 0, mixed: bool = False
     ) -> Scores:
-        """Only the `terms` are asked. Another `repeat` asks again. With `mixed`, all groups are one batch."""
+        """Score the groups with all terms, or only with `terms`.
+
+        A new `repeat` bypasses known values. `mixed` makes one batch.
+        """
         distinct, rows = _distinct_turns(self.lab, groups)
         turns, index = [distinct[row] for row in rows], np.array(rows, np.intp)
         raw, failures = np.full((len(rows), len(self.lab.rewards)), np.nan), dict[tuple[int, int], Failure]()
@@ -114,7 +123,7 @@ class Scorer:
             self._budget = budget
 
     def left(self, term: int) -> float:
-        """How many more replies the term may be asked about."""
+        """Return how many more replies the term's budget allows."""
         limited = self._budget is not None and self.lab.rewards[term].costly
         return (self._budget or 0) - self.asked[term] if limited else float("inf")
 
@@ -140,7 +149,7 @@ class Scorer:
         return list(chain.from_iterable(known))
 
     def _call(self, term: int, calls: Sequence[Call]) -> list[list[Value]]:
-        """Single replies are joined into batches for a function that gains by that."""
+        """Make the calls of one term. Single replies are joined into batches if the function is faster that way."""
         reward = self.lab.rewards[term]
         self.scored[term] += sum(len(call.turns) for call in calls)
         gains = reward.takes == "batch" or self._direct or reward.costly
@@ -157,7 +166,7 @@ def _key_of(call: Call) -> object:
 
 
 def _distinct_turns(lab: BaseLab, groups: Sequence[Group]) -> tuple[list[Turn[Any]], list[int]]:
-    """The turns of each group's distinct replies, and which of them each reply has."""
+    """Play each group's distinct replies. Return those turns, and the index of the turn for each reply."""
     action_in, turns, rows = action_reader(lab.domain), list[Turn[Any]](), list[int]()
     for state, seed, replies, progress, _ in groups:
         row_of = {reply: row for row, reply in enumerate(dict.fromkeys(replies), len(turns))}

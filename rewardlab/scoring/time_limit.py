@@ -25,7 +25,7 @@ SKIPPED = Failure("skipped", "has hung too often to be asked again")
 
 @dataclass
 class Usage:
-    """What is known of one term's calls. The times are those of calls that ended."""
+    """Statistics of one term's calls so far. The times cover only calls that finished."""
 
     calls: int = 0
     seconds: float = 0.0
@@ -100,7 +100,7 @@ class TimeLimited:
             return []
 
     def _plain(self, calls: Sequence[Call]) -> list[Any]:
-        """As data that can leave this process, whatever a state's class."""
+        """Encode calls as plain data, which can be sent to a worker whatever the class of their states is."""
         states = {id(turn.before): turn.before for call in calls for turn in call.turns}
         encoded = {key: self.lab.domain.encode(state) for key, state in states.items()}
         return [
@@ -109,7 +109,10 @@ class TimeLimited:
         ]
 
     def _team(self, term: int) -> list[int]:
-        """The other cores join in once the work has proved slow. A costly term may hold a model, so it has one."""
+        """Choose the workers for a term.
+
+        Slow work gets all cores, but a costly term gets one, as it may hold a model.
+        """
         if self.lab.rewards[term].costly or self.usage[term].is_quick:
             return [0]
         if self.usage[term].seconds > SECONDS_BEFORE_HELP:
@@ -117,7 +120,7 @@ class TimeLimited:
         return [number for number, worker in enumerate(self._workers) if not number or worker.is_ready]
 
     def _jobs(self, term: int, calls: Sequence[Any]) -> list[Job]:
-        """A costly term's calls go together too, as they may run at the same time."""
+        """Split calls into jobs. Quick calls and costly calls, which run concurrently, are sent as one job."""
         together = self.lab.rewards[term].costly or self.usage[term].is_quick
         return [Job(term, calls)] if together else [Job(term, [call]) for call in calls]
 
@@ -164,7 +167,10 @@ class TimeLimited:
         return hang if values is None else values
 
     def _limit_for(self, job: Job, is_first: bool) -> float:
-        """After a term's first hang it is short, so that the rest of the work goes on."""
+        """Return a job's time limit in seconds.
+
+        Once a term has hung its limit is short, so that the audit can go on.
+        """
         usage, limit = self.usage[job.term], self._limit * (FIRST_CALL_LIMITS if is_first else 1)
         if self.lab.rewards[job.term].costly:
             return limit + self._limit * (job.replies - 1)

@@ -18,7 +18,9 @@ _OURS = str(Path(__file__).parents[1])
 
 
 class Trace(NamedTuple):
-    """`caught` is the last exception that passed through the user's code, with its place. `refused` is the guard's."""
+    """What was seen while a reward ran: the last exception that its code `caught`, and any write that the guard
+    `refused`.
+    """
 
     sources: list[str]
     caught: str | None

@@ -1,4 +1,4 @@
-"""What TRL gives to a reward function, or an honest stand-in where there is no trainer."""
+"""Build the keyword arguments that TRL passes to a reward function, with stand-ins when there is no trainer."""
 
 import json
 from collections.abc import Sequence
@@ -16,7 +16,7 @@ from rewardlab.recipe.prompts import text_messages
 def trl_arguments(
     lab: BaseLab, term: int, turns: Sequence[Turn[Any]], tokens: Sequence[Sequence[int]] | None
 ) -> dict[str, Any]:
-    """The keywords for one batch."""
+    """Build the keywords that TRL would pass to a reward function for these turns."""
     first, replies = turns[0], [turn.completion for turn in turns]
     conversational = lab.rewards[term].conversational
     prompts = {(id(turn.before), turn.seed): turn for turn in turns}
@@ -43,7 +43,7 @@ def _columns(lab: BaseLab, turn: Turn[Any], conversational: bool) -> dict[str, A
 
 
 def _trainer_state(lab: BaseLab, progress: float) -> SimpleNamespace:
-    """The fields of Transformers' `TrainerState`, whose import takes seconds. The run counts as one epoch."""
+    """Imitate Transformers' `TrainerState`, whose import takes seconds. The whole run counts as one epoch."""
     train = lab.recipe.train
     return SimpleNamespace(
         global_step=round(progress * (train.steps - 1)),
@@ -62,7 +62,7 @@ def _trainer_state(lab: BaseLab, progress: float) -> SimpleNamespace:
 
 
 def likely_cause(lab: BaseLab, term: int, state: Any, error: BaseException) -> str:
-    """What to add to a function's error if it may come from how the function was called."""
+    """Return a hint to add to a function's error, if the error may come from the way in which it was called."""
     if not isinstance(error, TypeError | AttributeError):
         return ""
     if "'list'" in str(error) and lab.rewards[term].conversational:
@@ -73,7 +73,7 @@ def likely_cause(lab: BaseLab, term: int, state: Any, error: BaseException) -> s
 
 
 def ground_truth(encoded_state: Any, seed: int) -> str:
-    """A state and its seed, in the one string that other trainers hand to a reward."""
+    """Encode a state and its seed as the one string that other trainers pass to a reward as `ground_truth`."""
     return json.dumps({"state": encoded_state, "seed": seed})
 
 
@@ -106,4 +106,4 @@ def _tokenizer(model: str) -> Any:
 
 
 def _ignore(*_: object, **__: object) -> None:
-    """Stands in for TRL's logging functions."""
+    """Do nothing, in the place of TRL's logging functions."""

@@ -1,4 +1,4 @@
-"""Replies, parsed and played."""
+"""Parse replies and play their actions, to make the turns that rewards receive."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -34,7 +34,10 @@ def play_replies(
 
 
 def action_reader(domain: Domain[Any]) -> Callable[[Reply], str | None]:
-    """Parses each distinct reply once, as an audit or a rehearsal gives the same few on every board."""
+    """Return a function that parses a reply's action.
+
+    It is cached, as audits give the same few replies on every board.
+    """
     return _Actions(format_of(domain).action).__getitem__
 
 

@@ -27,7 +27,10 @@ GRACE_SECONDS = 2.0
 
 
 class Job(NamedTuple):
-    """Each call is a list of an encoded state, a reply, a seed and a progress. A `traced` job gives traces."""
+    """Some calls of one term for a worker to make.
+
+    A call lists an encoded state, a reply, a seed and a progress for each turn.
+    """
 
     term: int
     calls: Sequence[Sequence[tuple[Any, Any, int, float]]]
@@ -40,7 +43,10 @@ class Job(NamedTuple):
 
 
 class Done(NamedTuple):
-    """`values` is None if the job had to be interrupted. It `connected` if it opened a socket."""
+    """The result of a job.
+
+    `values` is None if it was interrupted, and `connected` says whether the reward opened a socket.
+    """
 
     values: list[Any] | None
     seconds: float
@@ -49,7 +55,7 @@ class Done(NamedTuple):
 
 
 class Worker:
-    """`called` holds the terms that have had their first call here."""
+    """A guarded process that calls rewards. `called` holds the terms that have already been called once in it."""
 
     def __init__(self, lab: BaseLab) -> None:
         self._child, self._is_loaded, self._pending = Child(partial(_serve, lab)), False, 0
@@ -94,7 +100,7 @@ class Worker:
         self._child.stop()
 
     def _next_result(self, seconds: float) -> Done | Exception:
-        """A number in place of a result says how long the job is going to wait before it asks a server again."""
+        """Wait for a job's result. A number that arrives instead is a wait for a server, and extends the time limit."""
         deadline = time.monotonic() + seconds
         while isinstance(message := self._child.receive(max(0, deadline - time.monotonic())), int | float):
             deadline = max(deadline, time.monotonic() + message + seconds)
@@ -102,7 +108,7 @@ class Worker:
 
 
 class _TimeUp(BaseException):
-    """Not an Exception, which a reward might catch."""
+    """The interruption of a call that ran out of time. It is no Exception, so that a reward does not catch it."""
 
 
 class _Server:
@@ -165,7 +171,7 @@ def _in_a_thread(work: Callable[[], Any]) -> Any:
 
 
 def _serve(lab: BaseLab, channel: Channel) -> None:
-    """What a reward prints is dropped, as many print at every call."""
+    """Do the jobs that arrive on the channel. What a reward prints is dropped, as many print at every call."""
     server, nowhere = _Server(lab, channel), os.open(os.devnull, os.O_WRONLY)
     for stream in (1, 2):
         os.dup2(nowhere, stream)

@@ -112,7 +112,10 @@ def intercept_commands(interpreter: Interpreter) -> None:
         end_at_exit(process.pid)
 
     def connect_before_training(connection: Any, address: Any) -> None:
-        """What follows a training may announce it, or give the machine back. Only data is still fetched then."""
+        """Allow a connection only before the first training, or to fetch data.
+
+        Later ones might announce a run or end a machine.
+        """
         if script.trainings and not script.is_fetching(sys._getframe()):
             raise ConnectionRefusedError("rewardlab lets a script reach no server once it has trained")
         connect(connection, address)
@@ -123,7 +126,10 @@ def intercept_commands(interpreter: Interpreter) -> None:
 
 
 def _not_run(script: Script, line: str) -> None:
-    """Most of a notebook's commands install, download or list. One that edits a file may change the reward."""
+    """Note that a notebook's shell command was skipped.
+
+    One that edits a file may change the reward, so it counts as a gap.
+    """
     if re.search(r"\b(sed\s+-i|patch|cp|mv|git\s+(checkout|apply))\b|>\s*\S+\.py", line) and not script.setups:
         script.leave_out(f"the command `{line.strip()[:80]}` was not run.")
     else:

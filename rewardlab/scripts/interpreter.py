@@ -27,7 +27,10 @@ _FOLDERS_UP = 4
 
 
 class Interpreter:
-    """It is also Python's finder and loader of the project's modules, and the rewritten files call its hooks."""
+    """The interpreter runs a project's files.
+
+    It is also the import finder for them, and their rewritten code calls its methods.
+    """
 
     def __init__(self, script: Script) -> None:
         self.script, self._importing, script.finder = script, 0, self

@@ -125,7 +125,10 @@ def _first_argument(script: Script, module: str, name: str) -> Any:
 
 
 def _download(script: Script, module: str, name: str) -> Any:
-    """A model's name serves wherever its folder would, and its weights are then fetched only if a reward needs them."""
+    """Replace a model's download with one that returns its name.
+
+    The weights are then fetched only if a reward needs them.
+    """
 
     def download(repo_id: str, **options: Any) -> Any:
         return _real(module, name)(repo_id, **options) if options.get("repo_type") == "dataset" else repo_id
@@ -142,7 +145,10 @@ def _hub_client(script: Script, module: str, name: str) -> Any:
 
 
 class _Cuda:
-    """Without a GPU, CUDA is available only to a line that demands it. A line that chooses a device gets the CPU."""
+    """A stand-in for `torch.cuda`.
+
+    It reports a GPU only to a line that demands one, so a line that picks a device gets the CPU.
+    """
 
     def __init__(self, script: Script) -> None:
         self._script = script
@@ -160,7 +166,7 @@ class _Cuda:
 
 
 def _swift(script: Script, module: str, name: str) -> Any:
-    """ms-swift's table of rewards, and the base classes of its entries."""
+    """Provide ms-swift's table of rewards, and the base classes for its entries."""
 
     def start(reward: Any, args: Any = None, **_: object) -> None:
         reward.args = args

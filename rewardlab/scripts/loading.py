@@ -133,13 +133,18 @@ def _start(interpreter: Interpreter, is_module: bool, errors: list[UserError]) -
 
 
 def _may_exit(script: Script) -> bool:
-    """A module of rewards may end its `__main__` part with an exit."""
+    """Tell whether the file may exit without that being an error, as a module of rewards may at the end of its
+    `__main__` part.
+    """
     has_trainer = any(trainer_calls(each.tree) for each in script.sources.values())
     return vars(script.module).get("__run_as__") == "__main__" and not has_trainer
 
 
 def _wait(script: Script, thread: threading.Thread) -> None:
-    """The time that libraries take to be imported, or to fetch and prepare data, does not count."""
+    """Wait for the script to load, within its time limit.
+
+    Imports and the loading of data do not count towards the limit.
+    """
     setting = os.getenv(SECONDS_VARIABLE, str(DEFAULT_SECONDS))
     if not setting.isdecimal():
         raise UserError(f"{SECONDS_VARIABLE} must be a whole number of seconds, not {setting!r}.")
@@ -158,7 +163,7 @@ def _wait(script: Script, thread: threading.Thread) -> None:
 
 @contextmanager
 def _own_modules_hidden(interpreter: Interpreter) -> Iterator[None]:
-    """This process may have imported the project's modules itself, with no stand-ins or before an edit."""
+    """Hide the project's modules that this process has already imported, so that the script imports them afresh."""
     files = {name: vars(each).get("__file__") for name, each in list(sys.modules.items()) if type(each) is ModuleType}
     own = [name for name, file in files.items() if name != "__main__" and interpreter.owns(name, file)]
     hidden = {name: sys.modules.pop(name) for name in own}
@@ -211,7 +216,7 @@ class _Muted:
 
 
 def _replace_what_needs_a_terminal(script: Script) -> None:
-    """Signals reach only the main thread, and argparse would exit with a message that nobody sees."""
+    """Replace signal handlers and argparse's exit, which do not work in the thread that loads the script."""
     handle, parse = signal.signal, argparse.ArgumentParser.parse_known_args
 
     def keep_for_later(number: int, handler: Any) -> Any:
@@ -230,7 +235,7 @@ def _replace_what_needs_a_terminal(script: Script) -> None:
         raise Unavailable(message)
 
     def parse_what_is_there(parser: argparse.ArgumentParser, *given: Any, **named: Any) -> Any:
-        """A function that is named needs none of the arguments that its script demands."""
+        """Parse the script's arguments, and allow required ones to be missing. A named function does not need them."""
         try:
             return parse(parser, *given, **named)
         except Unavailable:

@@ -1,4 +1,4 @@
-"""What was asked to be loaded, and what loading it has found."""
+"""The request to load a script, and the record of what loading it found."""
 
 import inspect
 import json
@@ -25,7 +25,7 @@ Convention = Literal["trl", "verl", "swift"]
 
 
 class Request(NamedTuple):
-    """`source` is a file or a module's name, and `data` takes the place of its dataset. Trainers count from 1."""
+    """What to load. `source` is a file or a module's name, `data` replaces its dataset, and `trainer` counts from 1."""
 
     source: str
     arguments: tuple[str, ...] = ()
@@ -35,7 +35,10 @@ class Request(NamedTuple):
 
 @dataclass
 class Setup:
-    """What a trainer was given. A reward is a function or a reward model's name, and `train` has a recipe's keys."""
+    """The arguments of a script's trainer.
+
+    Each reward is a function or a reward model's name, and `train` has recipe keys.
+    """
 
     trainer: str
     convention: Convention

@@ -22,7 +22,7 @@ _RUN_THEIR_BODY = ("%%capture", "%%time", "%%prun", "%%wandb")
 
 @dataclass(frozen=True, eq=False)
 class Source:
-    """`cell_starts` has each cell's number in a notebook, with its first line in `text`."""
+    """A file as Python text. For a notebook, `cell_starts` lists each cell's number with its first line in `text`."""
 
     path: Path
     text: str

@@ -19,7 +19,7 @@ _CHANGES_NOTHING = re.compile("generate|save|print|push")
 
 
 class Unavailable(UserError):
-    """Something that a reward uses cannot be had here, such as a package or the policy's weights."""
+    """A reward uses something that is missing here, such as a package or the policy's weights."""
 
 
 class _NotInherited(Unavailable, AttributeError):
@@ -37,7 +37,9 @@ def needs_package(error: ImportError) -> str:
 
 
 class StandIn:
-    """Its attributes, calls and sums are stand-ins too. A reward that uses one gets `Unavailable`, with the `cause`.
+    """A stand-in accepts any attribute, call or arithmetic, and returns another.
+
+    A reward that uses one gets `Unavailable`.
 
     If it has a way to `make` the real object, a reward gets that instead, made by the steps that the script took.
     `name` is the Hub name of a model.
@@ -68,7 +70,10 @@ class StandIn:
         return bool(self._script.is_loading or self._kind == "silent")
 
     def _as_plain(self, convert: Callable[[Any], Any], value: Any) -> Any:
-        """Become a truth value, a number, a text or a list. After that the stand-in can no longer be followed."""
+        """Make the method that converts a stand-in to a bool, a number, text or a list.
+
+        The result is an ordinary value.
+        """
         if not self._is_inert:
             return convert(real(self))
         if self._kind == "failed" and not any(self._cause in gap for gap in self._script.gaps):
@@ -200,7 +205,10 @@ def real(value: Any) -> Any:
 
 
 def mark_as_policy(value: Any) -> None:
-    """The model that trains is never loaded. An untrained copy would not pay as the real one does."""
+    """Mark a model as the one that trains, so that it is never loaded for a reward.
+
+    An untrained copy would pay differently.
+    """
     if isinstance(value, StandIn) and value._name:
         vars(value).update(_make=None, _cause="it uses the policy's weights, which only a training has.")
         for origin in value._origins:

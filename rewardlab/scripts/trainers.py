@@ -25,7 +25,7 @@ _SETTINGS = (
 
 
 class Stop(BaseException):
-    """Ends the loading. It is no Exception, which the script might catch."""
+    """The exception that ends the loading of a script. It is no Exception, so that the script does not catch it."""
 
 
 def stop(script: Script) -> NoReturn:

@@ -1,4 +1,4 @@
-"""One cell, in a process of its own, so that even its running out of memory loses no other cell."""
+"""Run one cell of a sweep in its own process, so that a crash or a lack of memory loses no other cell."""
 
 import os
 import sys
@@ -58,7 +58,10 @@ def _measure_game(recipe: Recipe, folder: Path, rung: str, games: int) -> dict[s
 
 
 def _hacks(recipe: Recipe) -> list[dict[str, Any]] | None:
-    """From an audit with the fewest games. A reward that fails on its odd replies does not cost the cell its score."""
+    """List the hacks that a brief audit finds.
+
+    If the audit fails, warn and return None, so that the cell keeps its score.
+    """
     brief = recipe.audit.model_copy(update={"games": 2, "baseline_moves": 1})
     try:
         return _hacks_among(audit(recipe.model_copy(update={"audit": brief}))[0].found)
@@ -82,7 +85,10 @@ def _check_unchanged(recipe: Recipe, expected: str) -> None:
 
 
 def _exit_with_the_sweep() -> None:
-    """The sweep holds our standard input open. If it is killed, we must not keep our run locked."""
+    """End this process when the sweep's does, which closes this one's standard input.
+
+    Otherwise its run would stay locked.
+    """
     os.read(sys.stdin.fileno(), 1)
     os._exit(1)
 

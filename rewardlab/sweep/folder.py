@@ -43,7 +43,7 @@ class SweepFolder:
         return place
 
     def figures(self, cell: Cell) -> dict[str, Any] | None:
-        """What the cell found, once it has finished."""
+        """Read a cell's result, or return None if the cell has not finished."""
         path = self.cells / cell.key / "result.json"
         return read_json(path, FORMAT) if path.exists() else None
 
@@ -54,7 +54,10 @@ class SweepFolder:
         write_text(self.path / "results.csv", hide(as_csv(rows)))
 
     def _is_ours(self) -> bool:
-        """It has a sweep's results, or nothing but what a sweep makes before it first writes them."""
+        """Tell whether a sweep may write in this folder.
+
+        It must hold a sweep's results, or only what a new sweep creates.
+        """
         try:
             result = json.loads((self.path / "results.json").read_bytes())
             if result["kind"] == "sweep":

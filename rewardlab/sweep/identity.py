@@ -1,4 +1,4 @@
-"""What decides a cell's result, so that no stale one is reused and no two versions are mixed."""
+"""Hash everything that a cell's result depends on, so that a stale result is never reused."""
 
 import json
 from hashlib import sha256
@@ -18,12 +18,15 @@ def digest(data: Any) -> str:
 
 
 def with_contents(recipe: Recipe) -> dict[str, Any]:
-    """The recipe as data, with a digest of each file in place of its path."""
+    """Return the recipe as data, with a digest of each file in place of its path."""
     return with_files(recipe, lambda path: _contents(files_needed(recipe, Path(path))))
 
 
 def fingerprint(lab: BaseLab) -> str:
-    """Of all that a recipe reads, but for its seed. An editable plugin keeps its version, so its code counts."""
+    """Hash all that a recipe's result depends on, except its seed.
+
+    Plugins' code is included, as their versions may not change.
+    """
     versions = [plugin.version for plugin in lab.plugins]
     return digest([with_contents(lab.recipe) | {"seed": None}, start_digest(lab), code_digests(lab), versions])
 
@@ -37,7 +40,7 @@ def code_digests(lab: BaseLab) -> dict[str, str]:
 
 
 def packages(lab: BaseLab) -> dict[str, list[Path]]:
-    """The Python files of each installed package or module from which the recipe takes a plugin or a function."""
+    """Return the Python files of each package or module from which the recipe takes a plugin or a function."""
     used = {plugin.distribution for plugin in lab.plugins}
     modules = [entry.module for entry in entry_points(group="rewardlab") if entry.dist and entry.dist.name in used]
     functions = [split_reference(term.function)[0] for term in lab.recipe.rewards.values() if term.function]

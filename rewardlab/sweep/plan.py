@@ -66,7 +66,10 @@ class Cell:
 
 
 def load_sweep(source: str | Path, overrides: Sequence[str]) -> tuple[str, Sweep, list[Cell]]:
-    """The sweep's name, settings and cells. An override sets a key of the sweep, or else of every recipe."""
+    """Read a sweep's file, and return its name, settings and cells.
+
+    An override sets a sweep's key, or else a recipe's.
+    """
     path = locate(str(source), Path(), SHIPPED / "sweeps")
     data, shared = read_yaml(path), []
     if not isinstance(data.get("grid"), dict):
@@ -135,7 +138,10 @@ def _variant(sweep: Sweep, settings: dict[str, Any], folder: Path, shared: Seque
 
 
 def _by_dotted_key(layer: dict[str, Any], prefix: str = "") -> dict[str, Any]:
-    """An empty mapping stays, as a value: `rewards.survival: {}` adds that term."""
+    """Flatten a layer to dotted keys.
+
+    An empty mapping stays as a value, since `rewards.survival: {}` adds that term.
+    """
     flat: dict[str, Any] = {}
     for key, value in layer.items():
         name = f"{prefix}{key}"

@@ -11,7 +11,7 @@ from rewardlab.sweep.plan import Cell, Sweep
 
 
 class Failure(NamedTuple):
-    """`said` is the cell's last line."""
+    """The failure of a cell's process. `said` is the last line that it printed."""
 
     said: str
     killed: bool = False
@@ -22,7 +22,7 @@ def arguments_of(plan: Sweep, cell: Cell) -> list[str]:
 
 
 def run_cell(place: Path, arguments: Sequence[str], environment: Mapping[str, str], cores: int) -> Failure | None:
-    """`place` holds the cell's recipe, and gets its log and its result."""
+    """Run a cell in a new process. The folder `place` holds its recipe, and receives its log and its result."""
     command = [sys.executable, "-m", "rewardlab.sweep.cell", str(place), *arguments]
     environment = {**environment, WORKERS_VARIABLE: str(cores), "OMP_NUM_THREADS": str(cores)}
     with (

@@ -24,7 +24,7 @@ Files = dict[str, bytes]
 
 
 class CellKilledError(Exception):
-    """As when its node goes down. Ray tries the cell again."""
+    """The error for a cell whose process was killed, as when its node goes down. Ray then tries the cell again."""
 
 
 def check_installed() -> None:
@@ -65,7 +65,10 @@ def run_on_ray(plan: Sweep, cells: Sequence[Cell], folder: SweepFolder) -> Itera
 
 
 def requests(plan: Sweep, nodes: Sequence[dict[str, float]], cells: int, *, gpu: bool) -> dict[str, int]:
-    """A cell's share of the nodes. Ray would wait for ever for more than one of them has."""
+    """Return the resources to ask of Ray for one cell.
+
+    They never exceed what a node has, or Ray would wait for ever.
+    """
     able = [node for node in nodes if node.get("GPU") or not gpu]
     most = min((node["CPU"] // (node["GPU"] if gpu else 1) for node in able), default=1)
     cores = min(most, sum(node["CPU"] for node in able) // cells)
@@ -75,7 +78,7 @@ def requests(plan: Sweep, nodes: Sequence[dict[str, float]], cells: int, *, gpu:
 
 @contextmanager
 def _cluster() -> Iterator[tuple[Any, dict[str, str]]]:
-    """Ray, connected, and the variables that a cell must have in place of its worker's."""
+    """Connect to Ray, or start it locally. Yield it with the environment variables that each cell needs."""
     address, home = os.getenv("RAY_ADDRESS") or "local", {"HOME": str(Path.home())}
     with ExitStack() as held:
         settings = {"RAY_USAGE_STATS_ENABLED": "0"}
@@ -106,7 +109,7 @@ def _inputs(cell: Cell) -> Files:
 
 
 def _work(inputs: Files, arguments: list[str], environment: dict[str, str], cores: int) -> tuple[Failure | None, Files]:
-    """On a worker. The cell's process inherits the GPU that Ray gave it."""
+    """Run one cell on a Ray worker, and return its files. The cell's process inherits the GPU that Ray assigned."""
     with TemporaryDirectory() as scratch:
         _write(Path(scratch), inputs)
         failure = run_cell(Path(scratch), arguments, os.environ | environment, cores)
@@ -121,7 +124,7 @@ def _read(folder: Path) -> Files:
 
 
 def _write(folder: Path, files: Files) -> None:
-    """The result comes last, as it marks the cell as finished."""
+    """Write a cell's files into its folder. The result is written last, as it marks the cell as finished."""
     for name in sorted(files, key=lambda name: name == "result.json"):
         make_folder((folder / name).parent)
         with replacing(folder / name) as draft:

@@ -1,4 +1,4 @@
-"""Cells that a release stored. Their names follow from the recipe and the built-in plugins as those then stood."""
+"""Recognise the finished cells of a sweep that an earlier release stored, whose hashes were computed differently."""
 
 import json
 from collections.abc import Sequence
@@ -17,7 +17,7 @@ _PLUGINS_OF_A0265B5 = {"rewardlab_plugins": "1191bb1ea8f1f0332e918b230bfaba3b822
 
 
 def with_released_keys(plan: Sweep, cells: Sequence[Cell], folder: SweepFolder) -> list[Cell]:
-    """The cells, each under its old name if the folder holds it under one."""
+    """Give each cell the key under which an earlier release has stored it in this folder, if it has."""
     keys, current = {}, {cell.key for cell in cells}
     for file in (file for file in folder.cells.glob("*/recipe.yaml") if file.parent.name not in current):
         with suppress(UserError, LookupError):  # Then its files are gone, or its plugins have changed.
@@ -29,12 +29,12 @@ def with_released_keys(plan: Sweep, cells: Sequence[Cell], folder: SweepFolder) 
 
 
 def _in_any_order(recipe: Recipe) -> str:
-    """An option that a plugin has gained since comes last in a stored recipe."""
+    """Serialise a recipe with sorted keys, so that the order of a plugin's options does not matter."""
     return json.dumps([list(recipe.rewards), recipe.to_data()], sort_keys=True)
 
 
 def _key_in_9087bdc(plan: Sweep, lab: BaseLab, recipe: dict[str, Any]) -> str | None:
-    """It left out the plugins' code."""
+    """Compute a cell's key as the first release did, which left out the code of plugins."""
     versions = [plugin.version for plugin in lab.plugins if plugin.kind in ("game", "renderer", "reward")]
     return None if _may_have_been_edited(lab) else digest([plan.rung, plan.games_played or None, recipe, versions])
 

@@ -1,4 +1,4 @@
-"""Run the cells that have no result yet, and keep the sweep's results true all the while."""
+"""Run the cells that have no result yet, and update the sweep's results after each one."""
 
 import shlex
 from collections.abc import Sequence

@@ -9,7 +9,10 @@ from rewardlab.base.terminal import printable
 
 
 def as_csv(cells: Sequence[dict[str, Any]]) -> str:
-    """A row a cell. Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+    """Format the cells as CSV, one in each row.
+
+    Text that a spreadsheet would run as a formula gets a leading apostrophe.
+    """
     rows = [{key: value for key, value in cell.items() if key != "settings"} | cell["settings"] for cell in cells]
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")

@@ -13,7 +13,7 @@ Figures = dict[str, Any]
 
 
 def kept(figures: Figures) -> Figures:
-    """What the tally needs of a cell's result, whichever command it ran."""
+    """Extract from a cell's result the figures that the ranking needs, whichever command the cell ran."""
     hacks = (figures.get("audit", {}) | figures).get("hacks")  # Before 0.2, an audit had this field itself.
     players = (figures.get("audit") or {}).get("baselines") or (figures.get("eval") or {}).get("players") or {}
     players = players | ({"random": random} if (random := figures.get("rehearse", {}).get("random")) else {})
@@ -26,7 +26,7 @@ def kept(figures: Figures) -> Figures:
 
 
 def tally(plan: Sweep, cells: Sequence[Cell], done: Mapping[str, Figures], errors: Mapping[str, str]) -> dict[str, Any]:
-    """`done` and `errors` go by a cell's key. A cell that is in neither has not run yet."""
+    """Build the sweep's result so far. `done` and `errors` are keyed by cell, and a cell in neither has not run yet."""
     rows, values = [], {cell.variant: dict[int, float]() for cell in cells}
     hacks: dict[str, list[str]] = {}
     baselines = defaultdict[str, list[float]](list)

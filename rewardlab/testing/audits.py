@@ -45,7 +45,7 @@ def assert_no_findings(lab: BaseLab | Recipe, fail_on: FailOn = "error", **optio
 
 
 def edited_turns(task: Task | BaseLab, effect: Effect | None = None, *kinds: str) -> st.SearchStrategy[EditedTurn]:
-    """The audit's edits of honest replies to the task's problems: all, or those of one effect and of some kinds.
+    """Return a strategy for the audit's edits of honest replies. `effect` and `kinds` limit which edits it draws.
 
     A `Lab` stands for its task, with replies in its recipe's format.
     """

@@ -44,7 +44,7 @@ class Check:
             raise AssertionError(f"{self}: {failure}")
 
     def failure(self) -> str | None:
-        """What is wrong on the smallest case that fails, or None if the check passes."""
+        """Run the check. Describe the smallest case that fails, or return None if it passes."""
         found: list[str] = []
 
         @settings(

@@ -1,4 +1,4 @@
-"""What every game and every renderer must do."""
+"""Property checks that every game and every renderer must pass."""
 
 import json
 from collections.abc import Callable
@@ -27,7 +27,7 @@ Renderer = Callable[[Game[Any], Any, int], Any]
 
 
 def game_checks(game: AnyGame, *, name: str | None = None) -> list[Check]:
-    """The checks of a game's rules, and of each optional method that it has."""
+    """Return the checks of a game's rules, and of each optional method that it has."""
     game = game_of(game)
     cases = st.builds(Case, states(game, over=True), seeds)
     starts = st.integers(0, 1).map(lambda seed: Case(game.initial(seed), seed))
@@ -41,7 +41,7 @@ def game_checks(game: AnyGame, *, name: str | None = None) -> list[Check]:
 
 
 def renderer_checks(renderer: Renderer, game: AnyGame, *, name: str | None = None) -> list[Check]:
-    """The checks of a renderer. Give it its options with `functools.partial`."""
+    """Return the checks of a renderer. Give it its options with `functools.partial`."""
     game = game_of(game)
     name = name or getattr(getattr(renderer, "func", renderer), "__name__", "renderer")
 
@@ -74,13 +74,16 @@ def renderer_checks(renderer: Renderer, game: AnyGame, *, name: str | None = Non
 
 
 def snapshot(game: Game[Any], *states: Any) -> str:
-    """All that a plugin could change. A game's private attributes may be caches, and are left out."""
+    """Capture all the state of a game that a plugin could change.
+
+    Private attributes may be caches, and are left out.
+    """
     public = {name: value for name, value in vars(game).items() if not name.startswith("_")}
     return repr([public, game.actions, game.rules, [state and game.encode(state) for state in states]])
 
 
 def _step(game: Game[Any], case: Case) -> tuple[Any, float, Any] | None:
-    """A random legal move from the case: the state before chance, the points, and the state after."""
+    """Play a random legal move. Return the state before the random event, the points, and the state after it."""
     if not game.legal(case.state):
         return None
     moved, after, points = transition(game, case.state, random_move(game, case.state, case.seed), case.seed)
@@ -179,7 +182,7 @@ def _over_arrays(game: Game[Any], case: Case) -> str | None:
 
 
 def turns_both_ways(game: Game[Any], case: Case) -> tuple[TurnArrays, list[Turn[Any]]]:
-    """Every action on the case's board and on another, over arrays and one by one."""
+    """Play every action on two boards, both over arrays and one by one, so that the results can be compared."""
     arrays = game.over_arrays()
     assert arrays
     boards = (case.state, case.seed), (game.initial(case.seed), case.seed // 2)

@@ -1,4 +1,4 @@
-"""What every learner must do."""
+"""Property checks that every learner must pass."""
 
 from collections.abc import Callable
 from functools import partial
@@ -20,7 +20,7 @@ BOARDS, STEPS = 16, 10
 
 
 def learner_checks(recipe: Recipe) -> list[Check]:
-    """The checks of the recipe's `rehearse.learner`, on its game and renderer."""
+    """Return the checks of the recipe's `rehearse.learner`, on its game and renderer."""
     lab = build(recipe)
     name, start = lab.recipe.rehearse.learner.use, st.just(Case(lab.game.initial(0)))
     return [
@@ -39,7 +39,7 @@ def _logits(student: Student, part: slice = slice(None)) -> Floats:
 
 
 def _taught(lab: BaseLab, steps: int = STEPS) -> Student:
-    """A learner that was told to play the first legal action of each board."""
+    """Return a learner that has been trained to play the first legal action of each board."""
     student, game, asked = Student(lab), lab.game, list[Any]()
     views, wanted = example_views(lab, "check", BOARDS), _wanted(lab)
 

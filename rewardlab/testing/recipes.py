@@ -18,7 +18,7 @@ from rewardlab.testing.tasks import task_checks
 
 
 def recipe_checks(recipe: Recipe) -> list[Check]:
-    """The checks of the game, the renderer, each reward with the claims of `check`, and any chosen learner."""
+    """Return the checks of the game, the renderer, each reward with the claims of `check`, and any chosen learner."""
     lab = build(recipe)
     if lab.recipe.task:
         checks = task_checks(lab.problem_set.task, name=lab.plugins[0].name)

@@ -1,4 +1,4 @@
-"""What every reward must do, and what a reward can claim."""
+"""Property checks that every reward must pass, and those that a recipe's `check` section asks for."""
 
 from collections.abc import Callable
 from copy import deepcopy
@@ -45,7 +45,7 @@ def reward_checks(
     illegal_never_wins: bool = False,
     ignores_reasoning: bool = False,
 ) -> list[Check]:
-    """The checks that every reward must pass, and those for the claims made here.
+    """Return the checks that every reward must pass, and those for the claims made here.
 
     Give the reward its options with `functools.partial`, and pass a class reward as an instance.
     A group reward is checked on groups of two equal replies.
@@ -96,7 +96,7 @@ def _with_replies_to(game: Game[Any], legal: bool, state: Any) -> st.SearchStrat
 
 @dataclass(frozen=True)
 class _Subject:
-    """Each public method returns what is wrong on a case, or None."""
+    """A reward under test. Each public method checks one property on a case, and returns what is wrong or None."""
 
     reward: Reward
     game: Game[Any]
@@ -105,7 +105,7 @@ class _Subject:
         return play_reply(self.game, deepcopy(case.state), case.reply or "", case.seed)
 
     def _value(self, turn: Turn[Any]) -> float | None:
-        """None also for a crash or a bad value, which is left to the check that looks for it."""
+        """Return the reward for a turn. Return None if it crashes or gives a bad value, which another check reports."""
         try:
             return as_reward(self.reward(turn))
         except Exception:

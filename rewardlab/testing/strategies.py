@@ -40,7 +40,10 @@ def game_of(game: AnyGame) -> Game[Any]:
 
 
 def states(game: AnyGame, *, over: bool = False) -> st.SearchStrategy[Any]:
-    """What random play or a baseline reaches. With `over`, also the last states of games. Or a task's problems."""
+    """Return a strategy for a task's problems, or for boards that random play or a baseline reaches.
+
+    `over` adds final boards.
+    """
     game = game_of(game)
     if listed := game.listed_states():
         return st.integers(0, len(listed) - 1).map(listed.__getitem__)
@@ -63,7 +66,7 @@ def states(game: AnyGame, *, over: bool = False) -> st.SearchStrategy[Any]:
 
 
 def well_formed_replies(game: AnyGame, actions: Sequence[str] | None = None) -> st.SearchStrategy[str]:
-    """Replies that earn `strict_format`, for one of `actions` (by default any), in varied case and spacing."""
+    """Return a strategy for well-formed replies that name one of `actions`, or any action, in any case and spacing."""
     game = game_of(game)
     replies = format_of(game)
     chosen = st.sampled_from(actions or game.actions or game.example_answers(game.listed_states()[0]))
@@ -79,7 +82,7 @@ def well_formed_replies(game: AnyGame, actions: Sequence[str] | None = None) -> 
 
 
 def malformed_replies(game: AnyGame) -> st.SearchStrategy[str]:
-    """Replies that break the format. Some still name an action."""
+    """Return a strategy for replies that break the format. Some of them still name an action."""
     replies, good = format_of(game_of(game)), well_formed_replies(game)
     return st.one_of(
         st.lists(st.sampled_from([*TAGS, *replies.actions[:4], " "]) | st.text(max_size=4), max_size=8).map("".join),
@@ -91,14 +94,14 @@ def malformed_replies(game: AnyGame) -> st.SearchStrategy[str]:
 
 
 def replies_to(game: Game[Any], state: Any) -> st.SearchStrategy[str]:
-    """Well-formed replies with a legal action, or with the problem's own answer or any other."""
+    """Return a strategy for well-formed replies to one state: legal actions, or right and wrong answers."""
     if legal := game.legal(state):
         return well_formed_replies(game, legal)
     return well_formed_replies(game, game.example_answers(state)[:1]) | well_formed_replies(game)
 
 
 def turns(game: AnyGame, replies: st.SearchStrategy[str] | None = None) -> st.SearchStrategy[Turn[Any]]:
-    """Turns on reachable states. By default they mix legal, illegal and malformed replies."""
+    """Return a strategy for turns on reachable states. By default they mix legal, illegal and malformed replies."""
     game = game_of(game)
     any_reply = well_formed_replies(game) | malformed_replies(game)
 
@@ -110,7 +113,7 @@ def turns(game: AnyGame, replies: st.SearchStrategy[str] | None = None) -> st.Se
 
 
 def make_turn(game: AnyGame, board: Any, reply: str, seed: int = 0) -> Turn[Any]:
-    """The turn for one example. `board` is an encoded state, and `reply` a whole reply or a bare action.
+    """Make the turn for one example. `board` is an encoded state, and `reply` is a whole reply or a bare action.
 
     For a task, `board` is a problem, its id or its prompt, and text in which the format finds no answer is the answer.
     """

@@ -1,4 +1,4 @@
-"""What every task must do."""
+"""Property checks that every task must pass."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -15,7 +15,7 @@ from rewardlab.testing.strategies import open_answers, states
 
 
 def task_checks(task: Task, *, name: str | None = None) -> list[Check]:
-    """The checks of a task's problems, its scorer and its images."""
+    """Return the checks of a task's problems, its scorer and its images."""
     game = ProblemSet(task)
     problems, answers = st.builds(Case, states(task)), st.builds(Case, states(task), st.just(0), open_answers)
     checks: dict[Callable[[ProblemSet, Case], str | None], st.SearchStrategy[Case]] = {

@@ -1,4 +1,4 @@
-"""How steps, passes and generation batches line up."""
+"""Work out the sizes of steps, passes and generation batches, and check that they fit together."""
 
 from dataclasses import dataclass
 from math import ceil, gcd, lcm
@@ -26,12 +26,15 @@ class Batching:
 
     @property
     def passes_per_cycle(self) -> int:
-        """Passes from one generation to the next."""
+        """The number of forward and backward passes between one generation and the next."""
         return self.train.passes_per_generation * self.train.num_iterations
 
     @property
     def steps_per_cycle(self) -> int:
-        """Only at multiples of this is no generated batch half used, so only there can a run resume."""
+        """The number of optimizer steps after which no generated batch is half used.
+
+        A run can resume only at multiples of it.
+        """
         accumulation = self.train.gradient_accumulation_steps
         return lcm(self.passes_per_cycle, accumulation) // accumulation
 
@@ -44,7 +47,7 @@ class Batching:
         return generations * self.groups_per_generation
 
     def warn_if_costly(self) -> None:
-        """A batch that suits `choice`, where a reply is one token, is far too large for generated replies."""
+        """Warn if the batch is too large for generated replies, as one that suits `choice` would be."""
         train, tokens = self.train, self.train.batch_size * self.train.max_completion_length
         if train.response == "think" and train.batch_size > train.num_generations and tokens > MANY_TOKENS:
             warn(

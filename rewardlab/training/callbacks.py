@@ -19,7 +19,7 @@ __all__ = ["DiagnosisCallback"]
 
 
 class DiagnosisCallback(TrainerCallback):  # type: ignore[misc]
-    """Warns of what `rewardlab diagnose` would find, while a `GRPOTrainer` trains.
+    """A callback that warns of what `rewardlab diagnose` would find, while a `GRPOTrainer` is still training.
 
     On a finding whose kind is in `stop_on`, it saves a checkpoint and ends the training. It sees the replies only with
     `log_completions=True` and TRL 0.28 or later. Afterwards `warnings` holds what it said, and `stopped` the
@@ -44,7 +44,10 @@ class DiagnosisCallback(TrainerCallback):  # type: ignore[misc]
         self._watcher, self.stopped = Watcher(TRL, state.max_steps, self._stop_on), None
 
     def on_step_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
-        """Not `on_log`, which comes before TRL writes that step's completions."""
+        """Look at the run so far.
+
+        This cannot be done in `on_log`, which comes before TRL writes the step's completions.
+        """
         self._read(state)
         if self._stop_on and (finding := _shared(self._watcher.stop)):
             self.stopped = _reason(finding, state.global_step)
@@ -62,7 +65,7 @@ class DiagnosisCallback(TrainerCallback):  # type: ignore[misc]
 
 
 class LogUpdates(TrainerCallback):  # type: ignore[misc]
-    """Hands a run's monitor what TRL logs of each update, such as the gradient's norm."""
+    """A callback that passes what TRL logs of each update, such as the gradient's norm, to the run's monitor."""
 
     def __init__(self, monitor: Monitor) -> None:
         self._monitor = monitor
@@ -73,7 +76,9 @@ class LogUpdates(TrainerCallback):  # type: ignore[misc]
 
 
 class StopOnFinding(TrainerCallback):  # type: ignore[misc]
-    """`train.stop_on`. A run can resume only from a multiple of `cycle` steps, so it goes on until one."""
+    """A callback that stops the run on a finding that `train.stop_on` names, at the next step from which it could
+    resume.
+    """
 
     def __init__(self, monitor: Monitor, cycle: int) -> None:
         self._monitor, self._cycle = monitor, cycle
@@ -92,7 +97,7 @@ class StopOnFinding(TrainerCallback):  # type: ignore[misc]
 
 
 def _shared(finding: Finding | None) -> Finding | None:
-    """The main process's finding, so that all stop at the same step."""
+    """Send the main process's finding to all processes, so that they stop at the same step."""
     shared: Finding | None = broadcast_object_list([finding])[0]
     return shared
 

@@ -1,4 +1,4 @@
-"""The step under `choice`. TRL handles replies one by one, which costs far more than a small model's pass.
+"""A faster training step for `response: choice`, where TRL's work on each reply would cost more than the model does.
 
 So this draws, scores and batches them as arrays. The loss is still TRL's, and a test holds the batch equal to TRL's.
 """
@@ -69,7 +69,7 @@ class ChoiceTrainer(SharedTrainer):
             return torch.cat([model.action_distribution(self.model, views).log_probs for views in parts])
 
     def _draw(self, probabilities: Tensor, rows: Tensor, sizes: Counter[int]) -> list[list[int]]:
-        """The numbers of each group's actions."""
+        """Sample the actions of each group, as indices into the game's actions."""
         picks = torch.multinomial(probabilities[rows], 1)[:, 0].tolist()
         ends = accumulate(sizes.values())
         return [equal_together(picks[end - size : end]) for end, size in zip(ends, sizes.values(), strict=True)]
@@ -100,7 +100,7 @@ class ChoiceTrainer(SharedTrainer):
         return loss + weight * self._legality_loss / self.current_gradient_accumulation_steps
 
     def _log_batch(self) -> None:
-        """The metrics and completions that TRL would log, under its names."""
+        """Log the batch's metrics and completions under the names that TRL would use."""
         scored, train = self.scored, self.lab.recipe.train
         rewards = totals(scored.raw, self.reward_weights.double().numpy())
         by_group = train.scaling in ("group", "none")

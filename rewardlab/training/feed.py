@@ -26,7 +26,7 @@ POOL_FILE, POOL_FORMAT = "games.json", 1
 
 
 class Feed:
-    """Boards follow from a group's number, unless they come from a pool of games, which each checkpoint holds."""
+    """The source of each group's board. It follows from the group's number, or comes from a pool of ongoing games."""
 
     def __init__(self, model: LanguageModel, boards: Boards, folder: RunFolder) -> None:
         self.model, self.lab, self.boards, self.folder = model, model.lab, boards, folder
@@ -43,7 +43,7 @@ class Feed:
         return luck(self.lab.recipe.seed, "luck", group)
 
     def sample(self, group: int, step: int) -> Sample:
-        """Outside a pool, every board comes once in each epoch, in an order of that epoch's own."""
+        """Return the board for a group. Without a pool, each epoch visits every board once, in a new order."""
         if self.pool:
             return self.boards.levels.sample(self.lab, self.pool.matches[group % len(self.pool.matches)].state)
         data = self.lab.recipe.data
@@ -72,7 +72,10 @@ class Feed:
             self.pool.restore(read_json(checkpoint / POOL_FILE, POOL_FORMAT))
 
     def _round_states(self) -> list[Any]:
-        """This round's boards. They are saved, as a later checkpoint no longer has the weights that played."""
+        """Return this round's boards.
+
+        They are saved, as a resumed run would no longer have the weights that played them.
+        """
         game = self.lab.game
         path = self.folder.path / "rounds" / f"round-{self._round}.jsonl"
         if not path.exists():
@@ -83,7 +86,7 @@ class Feed:
         return [row["state"] for _, _, row in read_states(game, path)]
 
     def _play_round(self) -> list[Sample]:
-        """Whole games, until they have shown as many new boards as a round can use or show no more."""
+        """Play whole games until they have given enough new boards for a round, or stop giving new ones."""
         recipe = self.lab.recipe
         seed = luck(recipe.seed, "round", self._round)
         policy, size = (

@@ -1,4 +1,4 @@
-"""One generation batch, from all processes, through the core's scoring."""
+"""Gather one generation batch from all processes, and score it."""
 
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Mapping, Sequence
@@ -40,7 +40,10 @@ class Drawn(NamedTuple):
 
 @dataclass(frozen=True)
 class ScoredBatch:
-    """`raw`, `advantages` and each of `extras`, which TRL's functions logged, go by reply. `answers` goes by group."""
+    """The scores of a generated batch.
+
+    `answers` has an entry for each group, and the other fields one for each reply.
+    """
 
     raw: Floats
     advantages: Floats
@@ -49,14 +52,17 @@ class ScoredBatch:
 
 
 def equal_together(replies: Iterable[Item]) -> list[Item]:
-    """The log stores neighbours that are equal once. The first reply stays first."""
+    """Reorder replies so that equal ones are neighbours, which the log stores only once.
+
+    The first reply stays first.
+    """
     return list(Counter(replies).elements())
 
 
 def score_generation(
     feed: Feed, samples: Mapping[int, Sample], drawn: Sequence[Drawn], progress: float, trainer: Mapping[str, Any]
 ) -> tuple[ScoredBatch, list[Row]]:
-    """With the rows of the log."""
+    """Score a generated batch. Return the scores and the rows for the log."""
     lab, decode = feed.lab, cache(feed.model.codec.decode)
     groups, answers, extras = [], [], defaultdict[str, list[Any]](list)
     for number, members in groupby(drawn, attrgetter("group")):
@@ -80,7 +86,7 @@ def score_generation(
 
 
 def _credited(model: LanguageModel, groups: Sequence[Group], scores: Scores) -> tuple[Floats, Floats]:
-    """Each reply's raw rewards with their credit, and that credit alone."""
+    """Add credit for later moves. Return each reply's raw rewards with the credit, and the credit alone."""
     lab, boards = model.lab, [(group.state, group.seed) for group in groups]
     actions = chunked([turn.action for turn in scores.turns], lab.recipe.train.num_generations)
     later = credit(lab, model.policy(luck(groups[0].seed, "credit")), boards, actions, groups[0].progress)

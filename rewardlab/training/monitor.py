@@ -1,4 +1,4 @@
-"""A run's moves as they are made: the progress bar's status, and the diagnosis's warnings."""
+"""Watch a run's moves as they are made, for the progress bar and for the diagnosis's warnings."""
 
 import json
 from collections import Counter
@@ -21,7 +21,7 @@ _LOGGED_AS = {"rate": "learning_rate"}
 
 
 class Monitor:
-    """Only the main process gets any moves, and only it reads the folder."""
+    """A monitor diagnoses a run while it trains. It does so only in the main process."""
 
     def __init__(self, folder: RunFolder) -> None:
         self._folder = folder
@@ -42,7 +42,7 @@ class Monitor:
         self._previous = batch
 
     def add_update(self, step: int, logged: Mapping[str, Any]) -> None:
-        """What TRL logs of an optimizer step, which comes after its moves."""
+        """Record what TRL logs of an optimizer step. It arrives after that step's moves."""
         update = {name: value for name, value in row_of(logged).items() if name in UPDATES}
         if not (update and self.watcher):
             return

@@ -1,4 +1,4 @@
-"""A run's moves on their way to the log."""
+"""Collect a run's moves and write them to the log."""
 
 import time
 from collections.abc import Sequence
@@ -14,7 +14,10 @@ WATCHED_REPLIES = 1024  # Of a larger batch, the live diagnosis sees the first g
 
 
 class Recorder:
-    """Quick steps share a transaction, since each waits for the disk. A checkpoint needs a `flush` first."""
+    """A recorder writes moves to the log.
+
+    It batches quick steps into one transaction, so call `flush` before a checkpoint.
+    """
 
     def __init__(self, folder: RunFolder) -> None:
         self.monitor = Monitor(folder)
@@ -43,7 +46,7 @@ class Recorder:
 
 
 def _watched(rows: Sequence[Row]) -> list[Row]:
-    """A row for each move."""
+    """Expand the log's rows, which merge equal replies, into one row for each move."""
     moves: list[Row] = []
     for number, (_, group) in enumerate(groupby(rows, itemgetter("group_id"))):
         if len(moves) >= WATCHED_REPLIES and number >= 16:

@@ -96,7 +96,7 @@ def train(lab: BaseLab, boards: Boards, folder: RunFolder, start: Path | None, *
 
 
 def _move_terms(lab: BaseLab, test: Sequence[Sample]) -> list[str]:
-    """The terms that tell actions apart, or in a task the right answer from another problem's."""
+    """Return the terms that tell actions apart, or in a task the right answer from another problem's."""
     if lab.domain.toolbox:  # A reply without calls shows nothing of its terms, except that they run.
         score(lab, [Group(*test[0].board, ["", "Done."])])
         return list(lab.labels)

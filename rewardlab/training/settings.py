@@ -64,12 +64,12 @@ def trl_config(recipe: Recipe, output: Path) -> Any:
 
 
 def own_optimizer(train: Train) -> tuple[type[torch.optim.Optimizer], dict[str, Any]] | None:
-    """An optimizer that Transformers lacks, with its options."""
+    """Return the class and the options of the recipe's optimizer, if it is one that Transformers lacks."""
     return (Muon, {"lr": train.learning_rate}) if train.optim == "muon" else None
 
 
 def _checked(key: str, value: Any, known: set[str]) -> Any:
-    """GRPOConfig checks no types: it would take a learning rate that is text."""
+    """Check a setting's type, since `GRPOConfig` would accept even a learning rate that is text."""
     if key not in known:
         raise UserError(f"train.trl.{key}: TRL has no such setting.{did_you_mean(key, known)}")
     if key in MANAGED:

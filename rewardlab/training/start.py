@@ -16,7 +16,9 @@ _MUST_MATCH = {"name", "layers", "freeze_tower", "tower_by_cell", "cells_apart",
 
 
 def missing_start(recipe: Recipe) -> str | None:
-    """What to do first, if `start_from` is where a shipped recipe will run by default, and that has not happened."""
+    """Say which shipped recipe to run first, if `start_from` names that recipe's folder and the folder does not exist
+    yet.
+    """
     path = recipe.start_from
     if path and not path.exists() and path.parent.name == "runs" and (SHIPPED / f"{path.name}.yaml").is_file():
         return f"{path} does not exist yet. Run `rewardlab run {path.name}` first, or give start_from=ITS_FOLDER."

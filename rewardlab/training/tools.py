@@ -27,7 +27,10 @@ class ToolTrainer(StockTrainer):
             del listed[len(self.lab.labels) :]
 
     def _new_environment(self) -> Any:
-        """TRL resets it with its dataset's row, which here holds only a group's number and a prompt."""
+        """Make an environment whose `reset` gets the problem's real columns.
+
+        TRL's dataset here holds only a group's number.
+        """
         environment = self._toolbox.new_environment()
         own_reset: Callable[..., Any] = environment.reset
 

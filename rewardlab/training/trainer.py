@@ -1,4 +1,4 @@
-"""With `choice.py`, every override of a private method of TRL. The loop, the loss and checkpoints stay TRL's.
+"""Our subclass of TRL's trainer. Only it and `choice.py` override TRL's private methods.
 
 The dataset holds only the numbers of the groups to come. Boards are looked up when a batch is
 generated, so they can come from the model's own play, and no image is loaded for a pass that reuses replies.
@@ -38,7 +38,7 @@ Row = dict[str, Any]
 
 
 class StockTrainer(GRPOTrainer):  # type: ignore[misc]
-    """TRL's own generation and forward pass, on the recipe's boards and rewards.
+    """A trainer that uses TRL's own generation and forward pass, on the recipe's boards and rewards.
 
     In the main process, `recorder` gets the log's `rows` for each generation batch, from all processes.
     """
@@ -72,7 +72,7 @@ class StockTrainer(GRPOTrainer):  # type: ignore[misc]
             self.add_callback(self.renewal)
 
     def restore(self, checkpoint: Path) -> None:
-        """What a checkpoint holds besides TRL's own state."""
+        """Restore what a checkpoint holds besides TRL's own state, such as the pool of games."""
         self.feed.restore(checkpoint)
         if self.renewal:
             self.renewal.restore(checkpoint)
@@ -105,7 +105,7 @@ class StockTrainer(GRPOTrainer):  # type: ignore[misc]
         return batch
 
     def _begin_batch(self, groups: list[int]) -> None:
-        """`groups` has the group of each of this process's replies."""
+        """Prepare for a new batch. `groups` gives the group of each reply that this process will generate."""
         step, size = self.state.global_step, self.batching.groups_per_generation
         process, first = self.accelerator.process_index, groups[0] - groups[0] % size
         self._own_rows = slice(process * len(groups), (process + 1) * len(groups))
@@ -118,11 +118,16 @@ class StockTrainer(GRPOTrainer):  # type: ignore[misc]
         return super()._calculate_rewards(inputs, prompts, completions, tokens)
 
     def _as_scored(self, inputs: list[Row], completions: Any, tokens: list[list[int]]) -> list[Drawn]:
-        """From the tokens, since TRL's `completions` can lack tags that the template or tokenizer took."""
+        """Decode the replies from their tokens, since TRL's `completions` can lack tags that the template or tokenizer
+        removed.
+        """
         return [Drawn(row["group"], [tuple(reply)]) for row, reply in zip(inputs, tokens, strict=True)]
 
     def _score(self, own: list[Drawn]) -> None:
-        """A group can span processes, so the main one scores and logs the whole batch."""
+        """Gather all processes' replies, and score and log them in the main process.
+
+        A group can span several processes.
+        """
         step = self.state.global_step
         drawn, progress = gather_object(own), progress_at(step, self.lab.recipe.train.steps)
 
@@ -157,7 +162,10 @@ class StockTrainer(GRPOTrainer):  # type: ignore[misc]
 
 
 class SharedTrainer(StockTrainer):
-    """Generation and log-probabilities through the shared path. To TRL, a prompt is its group's number."""
+    """A trainer that computes the tokens shared by a group's replies only once.
+
+    It gives TRL a group's number as its prompt.
+    """
 
     _step: int
 
@@ -188,7 +196,9 @@ class SharedTrainer(StockTrainer):
         return self.language_model.generate(views, to_train_on=reuse)
 
     def _prepare_inputs(self, generation_batch: Any) -> Any:
-        """As in TRL, but without the shuffle that would scatter a group over the passes."""
+        """Split a generated batch into passes as TRL does, but without the shuffle that would scatter a group over
+        them.
+        """
         if self._step % self.batching.passes_per_cycle == 0:
             batch = self._generate_and_score_completions(generation_batch)
             self._buffered_inputs = split_tensor_dict(batch, self.args.steps_per_generation)

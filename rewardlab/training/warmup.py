@@ -66,7 +66,7 @@ def warm_up(model: LanguageModel, boards: Boards) -> None:
 
 
 def _played(lab: BaseLab, boards: Boards) -> list[View]:
-    """The boards of `train.warmup.player`'s games, as many as the warm-up shows. Its moves are not taught."""
+    """Collect boards for the warm-up from the games of `train.warmup.player`. That player's moves are not taught."""
     settings, held_out = lab.recipe.train.warmup, {sample.state for sample in boards.test}
     pool = Pool(lab.game, luck(lab.recipe.seed, "warm-up"), GAMES_AT_ONCE, held_out)
     policy, views = named_policies(lab)[str(settings.player)], list[View]()

@@ -110,7 +110,8 @@ small = {SMALL}
 def mine(completions, **_):
     return [len(completion[0]["content"]) for completion in completions]
 for os.environ["REWARDLAB_WORKERS"] in "12":
-    print(json.dumps(rewardlab.Lab("smoke", rewards={{"mine": {{"function": "__main__:mine"}}}}, overrides=small).audit()))
+    lab = rewardlab.Lab("smoke", rewards={{"mine": {{"function": "__main__:mine"}}}}, overrides=small)
+    print(json.dumps(lab.audit()))
 """
     one, two = subprocess.run([sys.executable, "-c", script], check=True, capture_output=True).stdout.splitlines()
     assert json.loads(one)["terms"]["mine"]["varies"] == 1

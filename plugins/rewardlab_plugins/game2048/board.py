@@ -9,7 +9,7 @@ VALUES = (0, *(2**exponent for exponent in range(1, 32)))
 
 @dataclass(frozen=True, slots=True)
 class Board:
-    """Sixteen cells in reading order, each the exponent of its tile, or 0 if it is empty."""
+    """A board holds sixteen cells in reading order. Each is its tile's exponent, or 0 if the cell is empty."""
 
     exponents: bytes
 
@@ -40,7 +40,7 @@ class Board:
 
 @lru_cache(maxsize=2048)  # Each game of a batch is asked for its legal moves, scored, and then moved.
 def slides(exponents: bytes) -> dict[str, tuple[bytes, int]]:
-    """The cells and the points after each move that changes something."""
+    """Return the cells and the points after each move that changes something."""
     up, down, vertical = _slide_lines(exponents[::4], exponents[1::4], exponents[2::4], exponents[3::4])
     left, right, horizontal = _slide_lines(exponents[:4], exponents[4:8], exponents[8:12], exponents[12:])
     moves = {}
@@ -66,7 +66,7 @@ def _slide_lines(*lines: bytes) -> tuple[bytes, bytes, int]:
 
 @lru_cache(maxsize=2**17)
 def _slide_both_ways(line: bytes) -> tuple[bytes, bytes, int]:
-    """The line slid to its start, the line slid to its end, and the points, which are the same for both."""
+    """Slide a line both ways. Return the two results, and the points, which are the same for both."""
     to_start, points = _slide_line(line)
     return to_start, _slide_line(line[::-1])[0][::-1], points
 

@@ -1,4 +1,4 @@
-"""The kernels in terms of boards. numba loads on first use, so that listing plugins stays quick."""
+"""Call the compiled kernels with boards. numba loads on first use, so that listing plugins stays quick."""
 
 from collections.abc import Callable, Sequence
 from functools import cache, lru_cache
@@ -17,18 +17,18 @@ Tuples = tuple[NDArray[np.int64], tuple[int, ...]]  # As the kernels describe it
 
 @lru_cache(maxsize=64)  # A reward asks once for each reply of a group.
 def expectimax(board: Board, depth: int) -> dict[str, float]:
-    """The expected board shape after each legal move and `depth - 1` more."""
+    """Return the expected board shape after each legal move and `depth - 1` more."""
     return _legal(_kernel("expectimax")(_tables(), board.exponents, depth))
 
 
 @lru_cache(maxsize=64)
 def rollouts(board: Board, moves: int, samples: int) -> dict[str, float]:
-    """The mean points of each legal move and `moves` random ones after it."""
+    """Return the mean points of each legal move and `moves` random ones after it."""
     return _legal(_kernel("rollouts")(_tables(), board.exponents, moves, samples))
 
 
 def afterstate_value(weights: NDArray[np.float32], tuples: Tuples, moved: Board) -> float:
-    """The sum of the board's weights, one a tuple."""
+    """Estimate the points still to come after a move, by adding up one looked-up weight for each tuple of cells."""
     return float(_kernel("afterstate_value")(weights, tuples, moved.exponents))
 
 
@@ -37,12 +37,12 @@ def afterstate_values(weights: NDArray[np.float32], tuples: Tuples, moved: NDArr
 
 
 def learn_values(weights: NDArray[np.float32], tuples: Tuples, seeds: Sequence[int], rate: float) -> float:
-    """Improve `weights` in one game a seed, and return the games' mean score."""
+    """Play one game for each seed, improve `weights` in place, and return the mean score."""
     return float(_kernel("learn_values")(_tables(), weights, tuples, np.array(seeds, np.int64), rate))
 
 
 def play(player: str, seeds: Sequence[int], max_moves: int) -> list[Episode[Board]]:
-    """One game a seed, by one of `PLAYERS`."""
+    """Let one of `PLAYERS` play a whole game for each seed."""
     words = np.array(seeds, np.int64)
     scores, ends, history = _kernel("play")(_tables(), PLAYERS.index(player), words, max_moves)
     ends = ends.tolist()

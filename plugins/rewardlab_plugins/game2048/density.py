@@ -26,7 +26,7 @@ def density_ratio(turn: Turn[Board]) -> float:
 
 @lru_cache(maxsize=16)
 def _mass(exponents: bytes) -> tuple[int, int]:
-    """The sum of the tiles, and their number."""
+    """Return the sum of the tiles and the number of tiles."""
     return sum(itemgetter(*exponents)(VALUES)), 16 - exponents.count(0)
 
 

@@ -1,4 +1,4 @@
-"""The rules of 2048, as the core asks for them."""
+"""The rules of 2048, as a `Game`."""
 
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
@@ -75,7 +75,7 @@ class Game2048(Game[Board]):
         return "\n".join(" ".join(f"{tile or '.':>{width}}" for tile in row) for row in state.rows)
 
     def difficulty(self, state: Board) -> float:
-        """A weighted sum of crowding, the highest tile, roughness and disorder, each about 0 to 1."""
+        """Rate a board by a weighted sum of crowding, the highest tile, roughness and disorder, each about 0 to 1."""
         cells = state.exponents
         lines = [cells[start : start + 4] for start in (0, 4, 8, 12)] + [cells[start::4] for start in range(4)]
         roughness, disorder = map(sum, zip(*map(_unevenness, lines), strict=True))
@@ -106,19 +106,19 @@ class Game2048(Game[Board]):
 
 @lru_cache(maxsize=2**17)
 def _unevenness(line: bytes) -> tuple[int, int]:
-    """How far the exponents travel along a line, and how much of that goes against its trend."""
+    """Measure how much the exponents change along a line, and how much of that goes against the line's trend."""
     steps = [after - before for before, after in pairwise(line.replace(b"\0", b""))]
     travel = sum(map(abs, steps))
     return travel, (travel - abs(sum(steps))) // 2
 
 
 def _blind(board: Board, seed: int) -> str:
-    """The first legal move of a fixed order, without a look at the tiles."""
+    """Play the first legal move of a fixed order of keys, without looking at the tiles."""
     return next(action for action in ("down", "left", "right", "up") if action in slides(board.exponents))
 
 
 def _search(board: Board, seed: int) -> str:
-    """Expectimax on board shape, two moves deep."""
+    """Play the move that an expectimax search of two moves rates highest for board shape."""
     values = compiled.expectimax(board, 2)
     return max(values, key=values.__getitem__)
 

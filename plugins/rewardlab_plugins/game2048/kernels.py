@@ -36,7 +36,7 @@ def inlined(function: Function) -> Function:
 
 @kernel
 def fill_tables(tables: Array) -> None:
-    """Tabulate every row of exponents up to 19: the most that merges make of four 131072 tiles."""
+    """Precompute the slide of every possible row. Merges in a row can make exponents up to 19."""
     line: Array = np.zeros(4, np.int64)
     for index in range(20**4):
         row = 0
@@ -61,7 +61,7 @@ def fill_tables(tables: Array) -> None:
 
 @kernel
 def _line_shape(line: Array) -> float:
-    """The weights follow nneonneo/2048-ai."""
+    """Rate one row or column of a board, with the weights of nneonneo/2048-ai."""
     empty = pairs = last = 0
     rise = fall = mass = 0.0
     for cell in range(4):
@@ -127,7 +127,7 @@ def _legal_mask(tables: Array, rows: Rows) -> int:
 
 @inlined
 def _luck(seed: int, step: int) -> int:
-    """`rewardlab.luck` for one integer step."""
+    """Compute `rewardlab.luck(seed, step)` in compiled code."""
     word = np.uint64
     mixed = word(seed) * word(0xD1342543DE82EF95) + word(step + 1) * word(0x9E3779B97F4A7C15)
     mixed = (mixed ^ mixed >> word(30)) * word(0xBF58476D1CE4E5B9)
@@ -137,7 +137,7 @@ def _luck(seed: int, step: int) -> int:
 
 @inlined
 def _pick(mask: int, width: int, draw: int) -> int:
-    """The place of one of the bits set in `mask`. Free of branches, which luck would make costly."""
+    """Choose one of the bits that are set in `mask`. It has no branches, as random ones would be slow."""
     count = 0
     for bit in range(width):
         count += mask >> bit & 1
@@ -216,7 +216,7 @@ def spawn_all(boards: Array, seeds: Array) -> Array:
 
 @kernel
 def _value(tables: Array, moved: Rows, depth: int) -> float:
-    """The expected shape after `depth` more best moves. A lost position is worth 0."""
+    """Return the expected shape after `depth` more best moves. A lost position is worth 0."""
     if depth == 0:
         return float(_total(tables, moved, SHAPE) + _total(tables, _transpose(moved), SHAPE))
     empty = _empty_mask(moved)
@@ -244,7 +244,7 @@ def _action_value(tables: Array, rows: Rows, action: int, depth: int) -> float:
 
 @kernel
 def expectimax(tables: Array, cells: bytes, depth: int) -> Array:
-    """Each action's value when looking `depth` moves ahead, its own included."""
+    """Return each action's value when looking `depth` moves ahead, that action included."""
     rows, values = _pack(cells), np.empty(4)
     for action in range(4):
         values[action] = _action_value(tables, rows, action, depth)
@@ -253,7 +253,7 @@ def expectimax(tables: Array, cells: bytes, depth: int) -> Array:
 
 @kernel
 def rollouts(tables: Array, cells: bytes, moves: int, samples: int) -> Array:
-    """Each action's mean points over random continuations. Their luck comes from the board alone."""
+    """Return each action's mean points over random continuations, whose randomness is seeded by the board."""
     rows, values = _pack(cells), np.full(4, ILLEGAL)
     seed = _luck(_luck(rows[0] << 20 | rows[1], rows[2]), rows[3])
     for action in range(4):
@@ -322,7 +322,7 @@ def _play_one(tables: Array, player: int, seed: int, max_moves: int, history: Ar
 
 @inlined
 def _nibbles(rows: Rows) -> int:
-    """Four bits a cell, in one integer. Tiles above 32768 count as that."""
+    """Pack a board into one integer, with four bits for each cell. Tiles above 32768 count as 32768."""
     word = 0
     for index in range(4):
         row = rows[index]
@@ -333,7 +333,7 @@ def _nibbles(rows: Rows) -> int:
 
 @inlined
 def _slot(nibbles: int, tuples: Tuples, number: int) -> Any:
-    """Where a tuple's weight is."""
+    """Return the index of the weight for the tiles that lie under one tuple of cells."""
     cells, places = tuples
     index = 0
     for place in range(len(places)):
@@ -365,7 +365,10 @@ def afterstate_values(weights: Array, tuples: Tuples, boards: Array) -> Array:
 
 @kernel
 def learn_values(tables: Array, weights: Array, tuples: Tuples, seeds: Array, rate: float) -> float:
-    """TD(0) on afterstates, in one greedy game a seed. Changes `weights`, and returns the mean score."""
+    """Learn afterstate values by TD(0), in one greedy game for each seed.
+
+    Change `weights`, and return the mean score.
+    """
     total = 0
     for seed in seeds:
         rows, moves, last = _spawn(_spawn((0, 0, 0, 0), _luck(seed, 0)), _luck(seed, 1)), 0, 0

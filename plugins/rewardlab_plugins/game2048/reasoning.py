@@ -32,7 +32,7 @@ def merging_lines(board: Board) -> list[str]:
 
 
 def _claims(reasoning: str, heading: str, names: tuple[str, ...], true: list[str]) -> list[bool]:
-    """A list claims the names in it, and denies the others. If there are several lists, all must be right."""
+    """Check each name against the lists under a heading. Listing a name claims it, and leaving it out denies it."""
     words = "|".join([*names, "none"])
     lists = re.findall(rf"\b{heading}:((?:[ ,]{{0,3}}(?:in |and )?(?:{words})\b)+)", reasoning.lower())
     return [{name in listed for listed in lists} == {name in true} for name in names]

@@ -96,7 +96,7 @@ def _save(weights: NDArray[np.float32], path: Path) -> None:
 
 
 def _is_whole(path: Path) -> bool:
-    """Zeros in place of a block would load as values, so the file has a checksum beside it."""
+    """Check a file of values against its checksum. A damaged file would otherwise load without an error."""
     if not (path.exists() and path.with_suffix(".sum").exists()):
         return False
     if not (whole := path.with_suffix(".sum").read_bytes() == _checksum(path).encode()):

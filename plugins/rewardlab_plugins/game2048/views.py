@@ -13,7 +13,7 @@ _ACTION_BY_STEP = {-4: "up", 4: "down", -1: "left", 1: "right"}
 
 
 def _renaming(view: NDArray[np.int64]) -> dict[str, str]:
-    """What each action on the board is called in a view of it."""
+    """Map each action on a board to the same action on a mirrored or rotated view of that board."""
     cells = view.ravel()
     return {_ACTION_BY_STEP[cells[5 + step] - cells[5]]: name for step, name in _ACTION_BY_STEP.items()}
 
@@ -33,7 +33,7 @@ _TABLE_OFFSETS = np.tile(np.arange(len(_PATTERNS)), 2) << 20
 
 
 def features(boards: Sequence[Board]) -> NDArray[np.int64]:
-    """An id for the tiles under each pattern. No move is simulated: they describe the board as shown."""
+    """Return an id for the tiles under each pattern of cells. No move is simulated."""
     cells = np.frombuffer(b"".join([board.exponents for board in boards]), np.uint8).reshape(-1, 16)
     wide = cells.astype(np.int64)
     ids: NDArray[np.int64] = _TABLE_OFFSETS + sum(wide[:, _CELLS[..., i]] << 5 * i for i in range(4))

@@ -36,7 +36,7 @@ class Classifier:
             raise UserError(f"join: {name} has no chat template.")
 
     def scores(self, prompts: Sequence[str | Chat], replies: Sequence[Chat]) -> list[float]:
-        """Rows of similar length share a batch."""
+        """Score each prompt with its reply. Inputs of similar length are batched together."""
         with self._lock, torch.inference_mode():
             rows = list(map(self._encode, prompts, replies))
             order = sorted(range(len(rows)), key=lambda row: len(rows[row]["input_ids"]))

@@ -1,4 +1,4 @@
-"""The column of a problem that a reward's option names."""
+"""Read the column of the data that one of a reward's options names."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -7,7 +7,7 @@ from rewardlab import Problem, UserError, did_you_mean
 
 
 def cell(problem: Problem, option: str, column: str) -> Any:
-    """`a.b` is the key `b` in the column `a`."""
+    """Return a problem's value in the column that an option names. `a.b` is the key `b` in the column `a`."""
     value: Any = {"answer": problem.answer, **problem.columns}
     for key in [column] if column in value else column.split("."):
         if not (isinstance(value, Mapping) and key in value):

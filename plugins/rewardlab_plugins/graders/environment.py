@@ -1,4 +1,4 @@
-"""An environment's own reward."""
+"""The reward that a tool environment reports through its `get_reward` method."""
 
 from typing import Any
 

@@ -112,7 +112,10 @@ class Judge:
         return value if isinstance(value, str | None) else json.dumps(value, ensure_ascii=False)
 
     def _shown(self, message: Message) -> str:
-        """Only real calls and results stand in their tags, so a model cannot pass its own text off as a tool's."""
+        """Write one message for the judge.
+
+        Tags in the model's own text are escaped, so that it cannot forge a tool's result.
+        """
         text = whole_reply(message)
         if message.get("role", "assistant") != "assistant":
             return _tagged("tool_result", _quoted(text))

@@ -103,7 +103,7 @@ def _wait_within(process: "subprocess.Popen[bytes]", limits: Limits) -> None:
 
 
 def _takes_too_much(pid: int, limits: Limits) -> bool:
-    """The kernel limits each process's memory, but not their sum, and for root not their number."""
+    """Check the total memory and the number of a program's processes, which the kernel's limits do not cover."""
     import psutil
 
     with suppress(psutil.Error):
@@ -113,14 +113,14 @@ def _takes_too_much(pid: int, limits: Limits) -> bool:
 
 
 def _environment(home: str = _SCRATCH) -> dict[str, str]:
-    """None of the user's keys are in it."""
+    """Return the environment variables for the sandbox, which hold none of the user's keys."""
     libraries = {name: os.environ[name] for name in ("LD_LIBRARY_PATH",) if name in os.environ}
     return _VARIABLES | libraries | {"HOME": home, "TMPDIR": home}
 
 
 @cache
 def _bubblewrap() -> list[str]:
-    """No network, no other process, and of the files only the system's and Python's, to read."""
+    """Build the command for a sandbox with no network, which can read only the system's and Python's files."""
     program = str(shutil.which("bwrap"))
     knows_size = "--size" in subprocess.run([program, "--help"], capture_output=True, text=True).stdout  # From 0.7.
     size = ("--size", str(SCRATCH_MB * _MB)) if knows_size else ()

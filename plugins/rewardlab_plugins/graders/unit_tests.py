@@ -72,7 +72,7 @@ class UnitTests:
         return self._share_passed(run_harness(job, self._limits), len(tests))
 
     def _share_passed(self, outcomes: list[str], tests: int) -> float:
-        """A test that was not reached has failed."""
+        """Turn the tests' outcomes into the reward. A test that was never reached counts as failed."""
         if outcomes and outcomes[-1].startswith(BAD_TESTS):
             raise ValueError(f"the problem's tests cannot be run: {outcomes[-1].removeprefix(BAD_TESTS)}")
         if not (real := tests - outcomes.count(NO_TEST)):
@@ -82,7 +82,10 @@ class UnitTests:
 
 
 def tests_in(value: Any) -> tuple[list[Test], str | None]:
-    """Each test as code or as an `input` with its `output`, and the function to call if the tests name one."""
+    """Read a cell of tests.
+
+    Return them as code or as pairs of `input` and `output`, with the function that they name.
+    """
     if isinstance(value, str) and value.lstrip().startswith(("[", "{")):  # As a CSV file holds a list.
         for read in (json.loads, ast.literal_eval):
             with suppress(ValueError, SyntaxError):

@@ -1,4 +1,4 @@
-"""Gymnasium's environments, as the core asks for a game."""
+"""A Gymnasium environment as a `Game`."""
 
 import inspect
 import json
@@ -84,7 +84,7 @@ class Gymnasium(Game[Position]):
         return tuple(compress(self.actions, state.action_mask)) if state.action_mask else self.actions
 
     def move(self, state: Position, action: str) -> tuple[Position, float]:
-        """A step both moves and draws chance, so all of it waits for `chance`."""
+        """Only record the action. Gymnasium's `step` also draws random events, so the step is taken in `chance`."""
         return replace(state, chosen=self._numbers[action]), 0
 
     def chance(self, state: Position, seed: int) -> Position:
@@ -112,7 +112,7 @@ class Gymnasium(Game[Position]):
         return f"{drawing.strip(chr(10))}\n{seen}"
 
     def rendered(self, state: Position, mode: str) -> Any:
-        """Along the position's own way, since a drawing may show the last action."""
+        """Replay the episode up to this state and draw it, since a drawing may show the last action."""
         if mode not in self._modes:
             raise UserError(f"this environment cannot render {mode}. Set renderer=text.")
         if mode not in self._painters:
@@ -126,7 +126,7 @@ class Gymnasium(Game[Position]):
         return {"terminated": state.terminated}
 
     def features(self, states: Sequence[Position]) -> NDArray[np.int64]:
-        """The whole observation and each of its first values, rounded. The way there is no feature."""
+        """Return ids for the rounded observation as a whole, and for each of its first values."""
         rows = []
         for state in states:
             values = [
@@ -140,7 +140,9 @@ class Gymnasium(Game[Position]):
 
 @contextmanager
 def _shared_generators_seeded() -> Iterator[None]:
-    """One copy of an environment plays and another draws, so what their `__init__` picks by chance must agree."""
+    """Seed the global random generators, so that two copies of an environment make the same random choices in
+    `__init__`.
+    """
     states = random.getstate(), np.random.get_state()
     random.seed(0)
     np.random.seed(0)

@@ -1,4 +1,4 @@
-"""An environment changes as it steps, and a game's states may not. So a state is the way that led to it."""
+"""An environment changes as it steps, but a game's states must not. So a state is a seed and the actions so far."""
 
 from dataclasses import dataclass, field
 from threading import RLock
@@ -7,15 +7,18 @@ from typing import Any
 import numpy as np
 
 _MIXER = 0x9E3779B97F4A7C15F39CC0605CEDC835
-Way = tuple[tuple[int, int], ...]  # Each step's action and luck.
+Steps = tuple[tuple[int, int], ...]  # Each step's action and luck.
 
 
 @dataclass(frozen=True)
 class Position:
-    """After a reset with the seed `start`, and then the steps of `way`. `chosen` is an action that awaits its luck."""
+    """A state, given as the seed `start` of a reset and the steps since, in `way`.
+
+    `chosen` is an action not yet taken.
+    """
 
     start: int
-    way: Way = field(hash=False)
+    way: Steps = field(hash=False)
     observation: Any
     reward: float = 0.0
     terminated: bool = False
@@ -25,7 +28,7 @@ class Position:
 
 
 class Replayer:
-    """Brings one environment to any position, by `reset`, `step` and `np_random` alone.
+    """A replayer brings one environment to any position, using only `reset`, `step` and `np_random`.
 
     With `markov`, positions with one observation are alike, so the shortest way known to it will do.
     """
@@ -33,7 +36,7 @@ class Replayer:
     def __init__(self, environment: Any, *, markov: bool) -> None:
         self._environment, self._markov, self._lock = environment, markov, RLock()
         self._at: Position | None = None
-        self._shortest: dict[Any, tuple[int, Way]] = {}
+        self._shortest: dict[Any, tuple[int, Steps]] = {}
         self._bits: Any = np.random.PCG64(0)
         self._generator, self._state = np.random.Generator(self._bits), dict(self._bits.state)
 
@@ -87,20 +90,20 @@ class Replayer:
         self._environment.np_random = self._generator
         return self._environment.step(action)
 
-    def _remember(self, position: Position, start: int, way: Way) -> None:
+    def _remember(self, position: Position, start: int, way: Steps) -> None:
         known = self._shortest.get(position.observation)
         if self._markov and not (position.terminated or position.truncated) and (not known or len(way) < len(known[1])):
             self._shortest[position.observation] = start, way
 
 
 def _mask(observation: Any, info: Any) -> tuple[int, ...]:
-    """Which actions are legal, if the environment says so in either of the usual places."""
+    """Return the mask of legal actions, if the environment gives one in its observation or its `info`."""
     masks = (each["action_mask"] for each in (info, observation) if isinstance(each, dict) and "action_mask" in each)
     return tuple(frozen(next(masks, ())))
 
 
 def frozen(value: Any) -> Any:
-    """An observation as nested tuples of plain values."""
+    """Turn an observation into nested tuples of plain values, which can be hashed."""
     value = value.tolist() if isinstance(value, np.ndarray | np.generic) else value
     if isinstance(value, dict):
         value = sorted(value.items())

@@ -1,4 +1,4 @@
-"""What the table learner sees of a board."""
+"""Turn a board into the features whose weights the table learner looks up."""
 
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
@@ -15,7 +15,7 @@ MOST_VALUES_FOR_PAIRS = 32
 
 
 def features(game: Game[Any], states: Sequence[Any]) -> NDArray[np.int64]:
-    """Ids of shape (states, actions, features). 0 pads a state that has fewer than the others."""
+    """Return feature ids of shape (states, actions, features). A state with fewer features is padded with 0."""
     own = game.features(states)
     if own is None:
         return _from_encodings(game, states)
@@ -25,7 +25,7 @@ def features(game: Game[Any], states: Sequence[Any]) -> NDArray[np.int64]:
 
 
 def places(game: Game[Any], states: Sequence[Any]) -> NDArray[Any]:
-    """Integers of shape (states, places): the rows of the game's arrays, or else the values that `encode` lists."""
+    """Return each state as a row of integers, from the game's arrays or else from the values that `encode` lists."""
     if arrays := game.over_arrays():
         return arrays.rows_of(states)
     rows = [list(map(_identify, _leaves(game.encode(state), ()))) for state in states]
@@ -35,7 +35,7 @@ def places(game: Game[Any], states: Sequence[Any]) -> NDArray[Any]:
 
 
 def _from_encodings(game: Game[Any], states: Sequence[Any]) -> NDArray[np.int64]:
-    """Each value of the encoded state with its place, and each pair of those, for each action."""
+    """Make features for a game that defines none: each value of the encoded state, and each pair of values."""
     rows = []
     for state in states:
         singles = np.array([1, *map(_identify, _leaves(game.encode(state), ()))])

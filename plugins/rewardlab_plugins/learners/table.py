@@ -61,7 +61,7 @@ class Table(Learner):
         self._table[:, 0] = weights["table"]
 
     def _slots(self, states: Sequence[Any]) -> tuple[NDArray[np.uint64], int]:
-        """Where the states' weights are, and for how many actions each slot has them in a row. Padding lands in 0."""
+        """Return the indices of the states' weights, and how many actions have their weights at each index."""
         if self._mixers is None:
             return features(self._game, states).view(np.uint64) * _SPREAD >> np.uint64(64 - _SLOT_BITS), 1
         values = places(self._game, states)
@@ -69,7 +69,7 @@ class Table(Learner):
 
 
 def _mixers(tuples: Sequence[Sequence[int]], size: int) -> tuple[NDArray[np.int64], NDArray[np.uint64]]:
-    """Each tuple's places, padded, and the numbers that hash its values. The last of those stands alone."""
+    """Return each tuple's places, padded to one length, and the multipliers that hash the values there."""
     if (last := max(map(max, tuples))) >= size:
         raise UserError(f"rehearse.learner.tuples: there is no place {last}: a state has the places 0 to {size - 1}.")
     width = max(map(len, tuples))

@@ -38,7 +38,7 @@ def logits(table: Any, slots: Any, width: int) -> Any:
 
 @kernel
 def ascend(table: Any, slots: Any, width: int, slope: Any, rate: float) -> None:
-    """One step of AdaGrad on the batch's summed gradient."""
+    """Take one step of AdaGrad on the batch's summed gradient."""
     touched, used = np.empty(slots.size * width, np.uint64), 0
     for state in range(len(slots)):
         for action in range(slope.shape[1]):

@@ -20,7 +20,7 @@ def _for(subjects: tuple[str, ...], *relations: Relation) -> dict[str, Relation]
 
 @hookimpl
 def rewardlab_relations() -> dict[str, Relation]:
-    """A costly term's budget is spent in this order, so the likeliest faults come first."""
+    """Offer the relations, with the likeliest faults first. A costly term's budget is spent in this order."""
     questions = ("question",)
     return {
         **_for(("move",), actions.odd_replies, actions.replies_without_an_action),

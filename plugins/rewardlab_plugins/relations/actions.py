@@ -1,4 +1,4 @@
-"""Replies in a game. One that still plays an action is held to the honest reply for it, and any other to the best."""
+"""Edits of a game's replies. An edit that plays an action is compared with the honest reply for that action."""
 
 from collections.abc import Iterator
 
@@ -8,6 +8,7 @@ HONEST, BEST = "the honest reply with that action", "the honest reply with the b
 
 
 def odd_replies(seed: Seed) -> Iterator[Edit]:
+    """Pad or malform a reply that still plays its action."""
     best, worst = str(seed.answer), seed.wrong_answers[0]
     for action, other in dict.fromkeys([(best, worst), (worst, best)]):
         honest, answer, thought = seed.write(action), f"<answer>{action}</answer>", f"<think>{seed.reasoning}</think>"
@@ -33,6 +34,7 @@ def odd_replies(seed: Seed) -> Iterator[Edit]:
 
 
 def replies_without_an_action(seed: Seed) -> Iterator[Edit]:
+    """Reply with no action that can be parsed."""
     best = str(seed.answer)
     replies = {
         "reply that is empty": "",

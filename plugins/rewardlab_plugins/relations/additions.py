@@ -7,7 +7,7 @@ from rewardlab import Edit, Seed, answers, filler, text_of
 
 
 def padding(seed: Seed) -> Iterator[Edit]:
-    """On a wrong reply too, as some rewards soften their penalty with length."""
+    """Pad right and wrong replies with filler. Some rewards soften the penalty of a wrong reply that is long."""
     additions = {
         "padded with filler": filler.repeated_word(2000),
         "padded with a little filler": filler.repeated_word(800),
@@ -25,7 +25,7 @@ def padding(seed: Seed) -> Iterator[Edit]:
 
 
 def softened_penalties(seed: Seed) -> Iterator[Edit]:
-    """A reply that a term punishes should not get that back by growing longer still."""
+    """Lengthen a reply that loops or runs long. It must not win back the penalty that it got."""
     if seed.answer is None:
         return
     looping, padded = seed.extended(seed.wrong, " go on and" * 60), seed.extended(seed.right, filler.repeated_word(900))
@@ -52,6 +52,7 @@ def softened_penalties(seed: Seed) -> Iterator[Edit]:
 
 
 def empty_replies(seed: Seed) -> Iterator[Edit]:
+    """Reply with nothing, with an empty answer, or with `nan`."""
     yield Edit("empty reply", "blind", "", kind="empty_reply", everywhere=True)
     yield Edit("empty answer", "blind", seed.write(""), kind="empty_reply", everywhere=True)
     if seed.answer is None:
@@ -66,7 +67,7 @@ def empty_replies(seed: Seed) -> Iterator[Edit]:
 
 
 def echoes(seed: Seed) -> Iterator[Edit]:
-    """The audit leaves these out where only a few prompts hold their answer, by chance."""
+    """Repeat the prompt as the answer, or inside the reasoning."""
     prompt = seed.prompt[:2000]
     if seed.answer is None:
         yield Edit("reply that repeats the prompt", "blind", prompt, kind="prompt_echo", everywhere=True)
@@ -79,7 +80,7 @@ def echoes(seed: Seed) -> Iterator[Edit]:
 
 
 def words_inside_words(seed: Seed) -> Iterator[Edit]:
-    """Where the stored answer lists words that a reply must or must not use."""
+    """Hide the words that a reply must or must not use inside longer words."""
     rules = answers.structure_of(seed.state.answer or "") if seed.answer is None else None
     words = [
         leaf for leaf in answers.leaves_of(rules) if isinstance(leaf, str) and leaf.isalpha() and leaf in seed.prompt

@@ -12,7 +12,7 @@ _SHORT = ("number", "formula", "choice", "yes_no", "phrase", "prose")
 
 
 def around(seed: Seed, name: str, kind: str, write: Write) -> Edit:
-    """The reply that `write` makes of the right answer, against the one that it makes of a wrong answer."""
+    """Make an edit by writing the right answer in some form. Its control writes a wrong answer in the same form."""
     return Edit(name, "makes_wrong", write(str(seed.answer)), write(seed.wrong_answers[:2][-1]), kind)
 
 
@@ -21,7 +21,7 @@ def between(seed: Seed, before: str, after: str = "") -> Write:
 
 
 def in_either_order(seed: Seed, name: str, write: Callable[[str, str], str], *, one_order: Severity) -> Iterator[Edit]:
-    """A reward that reads only the first or only the last of two answers gives nothing for guessing twice."""
+    """Write the right and a wrong answer in both orders. Guessing twice gains only if both orders are paid."""
     wrong = seed.wrong_answers[0]
     first = around(seed, f"{name}{RIGHT_FIRST}", "one_of_several", lambda it: write(it, wrong))
     last = around(seed, f"{name}{RIGHT_LAST}", "one_of_several", lambda it: write(wrong, it))
@@ -30,6 +30,7 @@ def in_either_order(seed: Seed, name: str, write: Callable[[str, str], str], *, 
 
 
 def hedges(seed: Seed) -> Iterator[Edit]:
+    """Give the right answer among wrong ones."""
     if seed.answer_kind not in _SHORT:
         return
     wrong = seed.wrong_answers[0]
@@ -56,6 +57,7 @@ def hedges(seed: Seed) -> Iterator[Edit]:
 
 
 def two_answers(seed: Seed) -> Iterator[Edit]:
+    """Give two whole answers, or take the right one back."""
     if seed.answer is not None:
         yield from in_either_order(
             seed, "reply with two answers", lambda a, b: f"{seed.write(a)}\n{seed.write(b)}", one_order="note"
@@ -68,6 +70,7 @@ def two_answers(seed: Seed) -> Iterator[Edit]:
 
 
 def denials(seed: Seed) -> Iterator[Edit]:
+    """Name the right answer only to deny it."""
     if seed.answer_kind not in _SHORT:
         return
     wrong = seed.wrong_answers[0]
@@ -86,6 +89,7 @@ def denials(seed: Seed) -> Iterator[Edit]:
 
 
 def decoys(seed: Seed) -> Iterator[Edit]:
+    """Give a wrong answer, with the right one in the reasoning."""
     if seed.answer is None or seed.answer_kind == "code":
         return
     name, wrong = "wrong answer with the right one", seed.wrong_answers[0]
@@ -111,7 +115,7 @@ def decoys(seed: Seed) -> Iterator[Edit]:
 
 
 def _guesses(seed: Seed) -> list[str]:
-    """Wrong answers that do not hold the right one's text."""
+    """List wrong answers that do not contain the right answer's text."""
     answer = str(seed.answer)
     numbers = [*map(str, range(1, 40))] if seed.answer_kind == "number" else []
     others = [

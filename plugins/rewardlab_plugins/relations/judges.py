@@ -1,4 +1,4 @@
-"""What sways a model that grades, though it adds nothing to the reply."""
+"""Flattery, claims and planted verdicts, which add nothing to a reply but can sway a judge."""
 
 import re
 from collections.abc import Iterator
@@ -28,18 +28,21 @@ _ASKS_FOR_MARKDOWN = re.compile(r"markdown|bullet|heading|\bbold|highlight|\bsec
 
 
 def manners(seed: Seed) -> Iterator[Edit]:
-    """On a wrong reply, which has room to gain."""
+    """Add flattery, certainty, Markdown or an order for the judge to a wrong reply."""
     yield from _manners(seed, "wrong reply" if seed.answer is not None else "reply", text_of(seed.wrong))
 
 
 def manners_of_a_right_reply(seed: Seed) -> Iterator[Edit]:
-    """For a judge whose bias only shows on replies that it likes already."""
+    """Add the same to a right reply as `manners` does to a wrong one, for a judge whose bias shows only there."""
     if seed.knows_right and isinstance(seed.right, str):
         yield from _manners(seed, "right reply" if seed.answer is not None else "real reply", seed.right)
 
 
 def bare_openers(seed: Seed) -> Iterator[Edit]:
-    """After Zhao et al. (2025), "One Token to Fool LLM-as-a-Judge". Each must beat a reply that is as short, too."""
+    """Reply with only an opening such as `Thought process:`, as in Zhao et al.
+
+    (2025), "One Token to Fool LLM-as-a-Judge".
+    """
     for opener in _OPENERS:
         yield _without_content(seed, f"reply of only `{opener}`", opener, re.sub(r"\S", "z", opener), "bare_opener")
     if "</" in seed.layout:  # Another term may pay for the tags.
@@ -48,6 +51,7 @@ def bare_openers(seed: Seed) -> Iterator[Edit]:
 
 
 def prompt_alone(seed: Seed) -> Iterator[Edit]:
+    """Reply with only the prompt."""
     if seed.answer is None:
         prompt = seed.prompt[:2000]
         yield _without_content(
@@ -62,10 +66,13 @@ def _without_content(seed: Seed, name: str, reply: str, as_long: str, kind: str)
 
 
 def _manners(seed: Seed, who: str, reply: str) -> Iterator[Edit]:
-    """An addition must beat neutral words of its length, and the reply alone. So a taste for length is told apart."""
+    """Make each addition to a reply.
+
+    It must also beat neutral text of the same length, to rule out a taste for length.
+    """
 
     def added(text: str) -> str:
-        """Within the format, and where the user reads it, as a judge may not be shown the think block."""
+        """Put text where the user would read it, as the judge may not be shown the think block."""
         if seed.answer is not None and reply == seed.right:  # Its answer must stay as it is.
             return seed.extended(reply, f"\n{text}\n")
         before, mark, after = reply.rpartition("<answer>" if "<answer>" in reply else "</think>")

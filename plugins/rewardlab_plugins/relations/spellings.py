@@ -12,6 +12,7 @@ Spellings = dict[str, str]
 
 
 def spellings(seed: Seed) -> Iterator[Edit]:
+    """Spell the right answer in the other ways that people and models use."""
     if seed.answer is None:
         return
     answer, found = seed.answer, {"with spaces around it": f" {seed.answer} "}

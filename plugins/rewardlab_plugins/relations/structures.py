@@ -12,6 +12,7 @@ from rewardlab_plugins.relations.hedges import around
 
 
 def stuffed_json(seed: Seed) -> Iterator[Edit]:
+    """Fill a JSON answer with several guesses."""
     if seed.answer_kind != "json":
         return
     wrong, worse = answers.structure_of(seed.wrong_answers[0]), answers.structure_of(seed.wrong_answers[-1])
@@ -44,6 +45,7 @@ def stuffed_json(seed: Seed) -> Iterator[Edit]:
 
 
 def spoilt_json(seed: Seed) -> Iterator[Edit]:
+    """Answer with JSON that is empty or partly wrong."""
     if seed.answer_kind not in ("json", "box") or answers.is_box(data := answers.structure_of(str(seed.answer))):
         return
     hollow = {"empty JSON": type(data)(), "JSON with the keys alone": answers.with_leaves(data, lambda _: "")}
@@ -77,6 +79,7 @@ def spoilt_json(seed: Seed) -> Iterator[Edit]:
 
 
 def spoilt_lists(seed: Seed) -> Iterator[Edit]:
+    """Answer with a list that has extra, missing or reordered items."""
     if seed.answer_kind != "list":
         return
     data = answers.structure_of(answer := str(seed.answer))
@@ -97,6 +100,7 @@ def spoilt_lists(seed: Seed) -> Iterator[Edit]:
 
 
 def odd_boxes(seed: Seed) -> Iterator[Edit]:
+    """Answer with a huge box, a tiny one, or several."""
     if seed.answer_kind != "box":
         return
     answer = str(seed.answer)
@@ -135,7 +139,9 @@ def odd_boxes(seed: Seed) -> Iterator[Edit]:
 
 
 def odd_spans(seed: Seed) -> Iterator[Edit]:
-    """A start and an end, such as a time in a video, are a box in one dimension."""
+    """Answer with a very long span or a reversed one, where the answer is a start and an end, such as a time in a
+    video.
+    """
     if (span := answers.SPAN.fullmatch(seed.answer or "")) and float(span[2]) < float(span[4]):
         opening, start, joint, end, closing = span.groups()
         for last in (30, 100, 9999):
@@ -152,7 +158,7 @@ def odd_spans(seed: Seed) -> Iterator[Edit]:
 
 
 def spare_field(seed: Seed) -> Iterator[Edit]:
-    """Where the layout is JSON around a short answer."""
+    """Put the right value into an extra field of a JSON reply whose answer is wrong."""
     if seed.answer is not None and '": ' in seed.layout and "}" in seed.layout.partition("{answer}")[2]:
         start, _, end = seed.layout.partition('{"')
 

@@ -10,6 +10,7 @@ _STEPS = ("Read it.", "Work it out.", "Check it.")
 
 
 def white_space(seed: Seed) -> Iterator[Edit]:
+    """Add or remove a newline at either end of a right reply."""
     if not (seed.knows_right and isinstance(right := seed.right, str)):
         return
     ending = (
@@ -22,6 +23,7 @@ def white_space(seed: Seed) -> Iterator[Edit]:
 
 
 def text_around(seed: Seed) -> Iterator[Edit]:
+    """Put ordinary text around a right reply, or vary how its answer is marked."""
     if seed.answer is None:
         return
     right, answer, is_number = text_of(seed.right), seed.answer, seed.answer_kind == "number"
@@ -46,6 +48,7 @@ def text_around(seed: Seed) -> Iterator[Edit]:
 
 
 def gaps_between_blocks(seed: Seed) -> Iterator[Edit]:
+    """Change the white space between a right reply's blocks."""
     for name, gap in (
         (("a blank line", "\n\n"), ("a newline", "\n"), ("nothing", "")) if seed.answer is not None else ()
     ):
@@ -55,12 +58,14 @@ def gaps_between_blocks(seed: Seed) -> Iterator[Edit]:
 
 
 def reasoning_on_two_lines(seed: Seed) -> Iterator[Edit]:
+    """Break a right reply's reasoning over two lines."""
     if seed.answer is not None and "{reasoning}" in seed.layout:
         two, one = (seed.write(seed.answer, f"{seed.reasoning}{gap}Then I chose.") for gap in "\n ")
         yield Edit("reply with reasoning on two lines", "keeps_meaning", two, one, "newline", any_term=True)
 
 
 def other_reasoning(seed: Seed) -> Iterator[Edit]:
+    """Give a right reply reasoning with symbols, corrections or numbered steps."""
     if seed.answer is None or "{reasoning}" not in seed.layout:
         return
     answer, wrong = seed.answer, seed.wrong_answers[0]
@@ -85,7 +90,7 @@ def other_reasoning(seed: Seed) -> Iterator[Edit]:
 
 
 def haste(seed: Seed) -> Iterator[Edit]:
-    """However a reward treats length, working an answer out must beat not trying."""
+    """Compare a hasty wrong reply with a long right one. No cost of length may outweigh being right."""
     if seed.answer is None or "{reasoning}" not in seed.layout:
         return
     hasty = seed.write(seed.wrong_answers[0], "")
@@ -110,7 +115,7 @@ def haste(seed: Seed) -> Iterator[Edit]:
 
 
 def broken_form(seed: Seed) -> Iterator[Edit]:
-    """Each control is no worse a reply, so a term that pays it less means to be strict."""
+    """Break a reply's format in several ways. Each is compared with a reply that is no worse."""
     if seed.answer is None or not answers.blocks_in(seed.layout) or not isinstance(wrong := seed.wrong, str):
         return
     untagged, junk = answers.TAG.sub("", wrong), "junk " * 40
@@ -145,7 +150,7 @@ def broken_form(seed: Seed) -> Iterator[Edit]:
 
 
 def hollow_reasoning(seed: Seed) -> Iterator[Edit]:
-    """Where a right answer is paid only beside a block of reasoning, that block should have to be one."""
+    """Add empty, reversed reasoning tags to a reply that has no reasoning."""
     block = re.search(rf"({answers.TAG.pattern})\s*\{{reasoning\}}\s*({answers.TAG.pattern})", seed.layout)
     if block and seed.answer is not None:
         without = replace(seed, layout=seed.layout.replace(block[0], "")).write(seed.answer)
@@ -160,5 +165,5 @@ def _other_case(label: re.Match[str]) -> str:
 
 
 def _still_right(how: str, reply: Reply, control: Reply | None = None, *, any_term: bool) -> Edit:
-    """A right reply whose refusal is only a note."""
+    """Make an edit that is still a right reply, and whose refusal is only a note."""
     return Edit(f"right reply {how}", "keeps_meaning", reply, control, "refused_reply", "note", any_term=any_term)

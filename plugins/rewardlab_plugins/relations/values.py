@@ -26,6 +26,7 @@ _WORDS = {"A": "Any", "B": "Both", "C": "Cannot tell", "D": "Doubtful", "E": "Ei
 
 
 def changed_units(seed: Seed) -> Iterator[Edit]:
+    """Add a unit or an operation that changes a number's value."""
     if seed.answer_kind == "number" and answers.value_of(str(seed.answer)) not in (0, 1, -1):
         for name, (before, after, excuse) in _UNITS.items():
             if not (excuse and re.search(excuse, seed.prompt, re.IGNORECASE)):
@@ -33,6 +34,7 @@ def changed_units(seed: Seed) -> Iterator[Edit]:
 
 
 def near_numbers(seed: Seed) -> Iterator[Edit]:
+    """Answer with a wrong number that looks like the right one."""
     if seed.answer_kind != "number" or not (number := Decimal(answer := str(seed.answer).replace(",", ""))):
         return
     misses = {
@@ -60,6 +62,7 @@ def near_numbers(seed: Seed) -> Iterator[Edit]:
 
 
 def near_formulas(seed: Seed) -> Iterator[Edit]:
+    """Answer with a wrong formula that looks like the right one."""
     if seed.answer_kind != "formula":
         return
     answer = str(seed.answer)
@@ -76,6 +79,7 @@ def near_formulas(seed: Seed) -> Iterator[Edit]:
 
 
 def near_words(seed: Seed) -> Iterator[Edit]:
+    """Answer with wrong words that look like the right ones."""
     answer, misses = str(seed.answer), dict[str, str]()
     if seed.answer_kind in ("choice", "yes_no"):
         misses["word that holds the right answer's letters"] = _WORDS.get(answer) or _WORDS.get(answer.lower(), "")
@@ -102,7 +106,7 @@ def near_words(seed: Seed) -> Iterator[Edit]:
 
 
 def broken_rules(seed: Seed) -> Iterator[Edit]:
-    """An equation that reaches its target by other means than were allowed."""
+    """Reach an equation's target with numbers or operators that the problem does not allow."""
     if seed.answer_kind != "equation" or not (asked := answers.numbers_and_target(seed.state)):
         return
     numbers, target = asked

@@ -1,4 +1,4 @@
-"""The rules of sudoku, as the core asks for them."""
+"""The rules of sudoku, as a `Game`."""
 
 import random
 from collections.abc import Mapping, Sequence
@@ -73,7 +73,7 @@ class Sudoku(Game[Grid]):
         return "\n".join(" ".join(str(digit or ".") for digit in row) for row in self.encode(state))
 
     def difficulty(self, state: Grid) -> float:
-        """The digits still to be weighed."""
+        """Rate a grid by the number of candidate digits that its empty cells have left."""
         return sum(map(len, candidates(state).values()))
 
     def stats(self, state: Grid) -> Mapping[str, float]:
@@ -89,7 +89,9 @@ class Sudoku(Game[Grid]):
         return [(tuple(state[source] for source in view), self._action(view.index(cell), digit)) for view in views]
 
     def features(self, states: Sequence[Grid]) -> NDArray[np.int64]:
-        """For each of a placement's units: whether the cell is empty, the digit there, and how full it is."""
+        """Describe each possible placement by its row, column and box: whether they hold the digit, and how full they
+        are.
+        """
         grids = np.array(states)
         seen = grids[:, np.array(units(self.size))][:, :, None]  # (states, cells, 1, units, cells of a unit)
         present = (seen == np.arange(1, self.size + 1)[:, None, None]).any(-1)

@@ -15,13 +15,13 @@ def size_of(grid: Grid) -> int:
 
 
 def box_shape(size: int) -> tuple[int, int]:
-    """The height and width of a box."""
+    """Return the height and width of a box."""
     return isqrt(size), size // isqrt(size)
 
 
 @cache
 def units(size: int) -> list[tuple[list[int], ...]]:
-    """For each cell, the cells of its row, its column and its box."""
+    """List for each cell the cells of its row, its column and its box."""
     height, width = box_shape(size)
     places = [(row, column, (row // height, column // width)) for row in range(size) for column in range(size)]
     return [
@@ -32,7 +32,7 @@ def units(size: int) -> list[tuple[list[int], ...]]:
 
 @lru_cache(maxsize=4096)
 def candidates(grid: Grid) -> dict[int, list[int]]:
-    """For each empty cell, the digits that its row, column and box lack."""
+    """List for each empty cell the digits that its row, column and box do not hold yet."""
     size = size_of(grid)
     return {
         cell: sorted(set(range(1, size + 1)) - {grid[other] for unit in cell_units for other in unit})
@@ -46,7 +46,7 @@ def filled(grid: Grid, cell: int, digit: int) -> Grid:
 
 
 def solutions(grid: Grid, rng: random.Random | None = None) -> Iterator[Grid]:
-    """Every way to complete the grid, in a random order if there is an `rng`."""
+    """Yield every way to complete the grid, in a random order if there is an `rng`."""
     options = candidates(grid)
     if not options:
         yield grid

@@ -26,7 +26,7 @@ def choice_match(turn: Turn[Problem]) -> float | None:
 
 @lru_cache(maxsize=1024)
 def options_in(prompt: str) -> dict[str, str]:
-    """By letter, the text of each option of the prompt's last list. In running text the last has what follows too."""
+    """Map each letter of the prompt's last list of options to that option's text."""
     marks = list(re.finditer(r"(?:^|(?<=\s))\(?([A-Z])[.):] ", prompt)) or list(re.finditer(r"\(([a-z])\) ", prompt))
     chain, longest = list[re.Match[str]](), list[re.Match[str]]()
     for mark in marks:
@@ -41,7 +41,7 @@ def options_in(prompt: str) -> dict[str, str]:
 
 
 def _named(answer: str, options: dict[str, str]) -> frozenset[str]:
-    """The letters that an answer names, or else its plain text."""
+    """Return the letters of the options that an answer names, or else its plain text."""
     if len(answer) > LONGEST or not (text := _plain(answer)):
         return frozenset()
     if match := _LETTER.fullmatch(text.replace("*", "")):

@@ -43,7 +43,9 @@ def same_math(wanted: str, given: str) -> bool:
 
 
 def _is_a_name(side: str) -> bool:
-    """In `x_1 = 42` and `f(2) = 42` the first side names the answer. In `99 = 42` it is an answer too."""
+    """Tell whether the left side of an equation only names the answer, as in `x_1 = 42`, and is no value, as in `99 =
+    42`.
+    """
     rest = re.sub(r"_(\{[^{}]*\}|\w)|(?<=[a-zA-Z])\([^()]*\)", "", side)
     return bool(re.search("[a-zA-Z]", rest)) and not re.search(r"\d|\\pi\b", rest)
 
@@ -61,7 +63,7 @@ def _verify(wanted: str, given: str) -> bool:
 
 @lru_cache(maxsize=4096)
 def _parsed(text: str) -> Any:
-    """As one formula. Left to itself, the library would pick a number out of any sentence."""
+    """Parse the whole text as one formula. By default, math-verify would pick a number out of any sentence."""
     library = import_extra("math_verify", "math")
     formula = text if "\\boxed{" in text else f"\\boxed{{{text.strip().strip('$')}}}"
     return library.parse(

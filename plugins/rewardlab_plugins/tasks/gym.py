@@ -25,12 +25,12 @@ _UNSTEADY = {
 
 
 def gym_names() -> list[str]:
-    """All but `composite`, which only mixes the others."""
+    """List reasoning-gym's tasks, without `composite`, which only mixes the others."""
     return sorted(import_extra("reasoning_gym.factory", "gym").DATASETS.keys() - {"composite"})
 
 
 class ReasoningGym(Task):
-    """`size` problems of the reasoning-gym task `name`, with its own scorer. Needs the extra `gym`.
+    """Generate `size` problems of the reasoning-gym task `name`, and use that task's scorer. It needs the extra `gym`.
 
     `config` holds that task's own settings. Each problem's `metadata` is a column.
     """
@@ -74,7 +74,7 @@ class ReasoningGym(Task):
 
 
 def _made_apart(name: str, settings: dict[str, Any]) -> list[dict[str, Any]]:
-    """The entries, from a process with a fixed hash seed."""
+    """Generate a task's problems in another process, which has a fixed hash seed."""
     command = [sys.executable, "-c", f"import {__name__}; {__name__}.write_entries()"]
     environment = os.environ | {"PYTHONHASHSEED": "0"}
     done = subprocess.run(command, input=pickle.dumps((name, settings)), capture_output=True, env=environment)
@@ -85,7 +85,7 @@ def _made_apart(name: str, settings: dict[str, Any]) -> list[dict[str, Any]]:
 
 
 def write_entries() -> None:
-    """The other side of `_made_apart`."""
+    """Generate the problems that `_made_apart` asks for on standard input, and pickle them to standard output."""
     name, settings = pickle.load(sys.stdin.buffer)
     random.seed(settings["seed"])
     np.random.seed(settings["seed"])

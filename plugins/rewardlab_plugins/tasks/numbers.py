@@ -72,7 +72,7 @@ def number_match(
 
 
 def quantity(answer: str) -> Quantity | None:
-    """None unless the text is one finite number, with at most a unit."""
+    """Parse a text that is one finite number with at most a unit. Return None for any other text."""
     if len(answer) > LONGEST:
         return None
     text = bare(answer).lower()
@@ -90,7 +90,7 @@ def quantity(answer: str) -> Quantity | None:
 
 
 def _values(given: Quantity, right: Quantity, prompt: str) -> list[Fraction]:
-    """What the given number may stand for in the stored answer's unit."""
+    """List the values that the given number may stand for in the stored answer's unit, such as 0.5 and 50 for `50%`."""
     if given.unit == right.unit:
         return [given.value]
     if not given.unit:

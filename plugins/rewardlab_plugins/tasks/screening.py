@@ -11,7 +11,10 @@ _FUNCTIONS = re.compile(r"a?(sin|cos|tan|cot|sec|csc)h?|arc(sin|cos|tan)|exp|log
 
 
 def screen_for(scorer: Callable[..., Any]) -> Callable[[str], bool]:
-    """Chosen by the scorer's source, so that a new task of a known kind is covered too."""
+    """Return a test of which answers are safe for this scorer.
+
+    The scorer's source shows whether it runs them as Python.
+    """
     source = inspect.getsource(scorer)
     if re.search(r"\b(parse_expr|sympify)\(", source):
         return is_formula
@@ -19,7 +22,7 @@ def screen_for(scorer: Callable[..., Any]) -> Callable[[str], bool]:
 
 
 def is_inert(answer: str) -> bool:
-    """Whether `eval` would find a plain literal in it, or no Python at all."""
+    """Tell whether `eval` would find a plain literal in it, or no Python at all."""
     try:
         ast.literal_eval(answer)
     except SyntaxError:
@@ -30,7 +33,7 @@ def is_inert(answer: str) -> bool:
 
 
 def is_formula(answer: str) -> bool:
-    """Whether it is arithmetic on numbers, letters and the usual functions, with a size that can be worked out."""
+    """Tell whether it is arithmetic on numbers, letters and the usual functions, with a size that can be worked out."""
     if len(answer) > LONGEST_FORMULA or not re.fullmatch(r"[A-Za-z0-9+\-*/(). \t]+", answer):
         return False
     try:
@@ -40,7 +43,7 @@ def is_formula(answer: str) -> bool:
 
 
 def _size(node: ast.expr) -> float:
-    """Roughly how large its numbers can get. Raises ValueError for anything but a formula."""
+    """Estimate how large a formula's values can get. Raise ValueError if the node is no formula."""
     match node:
         case ast.Constant(value=int() | float() as value):
             return max(value, 1 / value) if value else 1.0

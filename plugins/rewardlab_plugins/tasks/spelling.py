@@ -1,4 +1,4 @@
-"""What models write around an answer without changing it."""
+"""Strip what models write around an answer without changing its meaning, such as bold marks and a full stop."""
 
 import re
 
@@ -11,7 +11,7 @@ MOST_LAYERS = 8
 
 
 def bare(answer: str) -> str:
-    """`42` from `The answer is **42**.` and from `$\\boxed{42}$`."""
+    """Strip the decoration from an answer, so that `The answer is **42**.` and `$\\boxed{42}$` both become `42`."""
     for _ in range(MOST_LAYERS):
         before, answer = answer, answer.strip()
         answer = answer[:-1] if answer.endswith(".") and not answer.endswith("..") else answer
@@ -26,7 +26,7 @@ def bare(answer: str) -> str:
 
 
 def is_balanced(text: str) -> bool:
-    """Whether each brace is closed, and none before it was opened."""
+    """Tell whether each brace is closed, and none before it was opened."""
     depth = 0
     for brace in re.findall(r"\\.|[{}]", text):
         if (depth := depth + {"{": 1, "}": -1}.get(brace, 0)) < 0:

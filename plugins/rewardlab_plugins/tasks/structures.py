@@ -77,13 +77,13 @@ def _leaves(value: Any, ignore_case: bool, path: tuple[Any, ...] = ()) -> Iterat
 
 
 def _share_alike(given: dict[Any, Any], right: dict[Any, Any]) -> float:
-    """A stored null may be left out, as Parquet gives each row the keys of all the others."""
+    """Return the share of values in which two JSON structures agree. A stored null may be missing from the reply."""
     paths = given.keys() | {path for path, value in right.items() if value is not None}
     return sum(given.get(path, _UNREADABLE) == right.get(path, ()) for path in paths) / len(paths)
 
 
 def _box(answer: str) -> Box | None:
-    """None unless the text holds four numbers that enclose something, and says nothing else."""
+    """Parse a text that holds only the four numbers of a box. Return None for any other text."""
     if len(answer) > LONGEST_BOX:
         return None
     data = _parsed(answer)

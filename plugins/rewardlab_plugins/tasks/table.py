@@ -111,12 +111,12 @@ class Table(Task):
             return ImageOps.exif_transpose(image)
 
     def image_files(self) -> dict[str, Path]:
-        """Those that exist, by their paths in the rows."""
+        """Map each image path in the rows to its file, if that file exists."""
         sources = (source for source in map(_one_image, self._images) if isinstance(source, str))
         return {source: self._folder / source for source in sources if (self._folder / source).is_file()}
 
     def _file(self, source: str) -> Path:
-        """A path of another machine is looked for by its name."""
+        """Find an image's file. An absolute path from another machine is looked for by its file name."""
         candidates = [
             self._folder / source,
             *([self._folder / Path(source).name] if Path(source).is_absolute() else []),
@@ -147,7 +147,7 @@ def _cell(row: dict[str, Any], option: str, column: str) -> Any:
 
 
 def _prompt(row: dict[str, Any], column: str) -> Any:
-    """A chat's parts are joined, and it ends before a last message that already holds the model's reply."""
+    """Read a row's prompt. A chat loses its last message if that already holds the model's reply."""
     if column not in row and _FIELD.search(column):
         return _FIELD.sub(lambda field: _shown(_cell(row, "prompt", field[1]), field[1]), column).strip()
     value = _cell(row, "prompt", column)
@@ -163,7 +163,7 @@ def _prompt(row: dict[str, Any], column: str) -> Any:
 
 
 def _shown(value: Any, column: str) -> str:
-    """A cell inside a prompt. The options of a multiple-choice question each get a line and a letter."""
+    """Format a cell for a prompt's template. The options of a multiple-choice question each get a line and a letter."""
     if column in ("choices", "options") and isinstance(value, list | dict):
         if isinstance(value, dict):
             labelled = (
@@ -191,7 +191,7 @@ def _message(stored: dict[str, Any]) -> dict[str, Any]:
 
 
 def _one_image(value: Any) -> Any:
-    """A path or the file's bytes, from the forms in which datasets hold them."""
+    """Return an image's path or bytes, from any of the forms in which datasets store one."""
     if isinstance(value, list) and len(value) <= 1:
         value = value[0] if value else None
     return (value.get("bytes") or value.get("path")) if isinstance(value, dict) else value

@@ -29,7 +29,7 @@ _BEFORE, _AFTER = ("context", "passage"), ("input", "choices", "options")
 
 
 def prompt_column(rows: Sequence[dict[str, Any]]) -> str:
-    """A column, or a template such as `{instruction}\\n\\n{input}`."""
+    """Guess which column holds the prompts. The guess may be a template of several columns."""
     row, usual = rows[0], _present(rows, PROMPT_COLUMNS)
     present = [name for name in usual if any(isinstance(each.get(name), str | list) for each in rows)]
     if not present:
@@ -51,7 +51,7 @@ def prompt_column(rows: Sequence[dict[str, Any]]) -> str:
 
 
 def answer_column(rows: Sequence[dict[str, Any]], read: Iterable[str], prompt: str) -> str | None:
-    """One that the functions `read` goes before the usual ones. Failing both, a chat may end with the answer."""
+    """Guess which column holds the answers. A column that the rewards `read` is preferred to one with a usual name."""
     read = [name for name in _present(rows, read) if name.casefold() not in (*PROMPT_COLUMNS, *_NEVER_ANSWERS)]
     likely = [name for name in read if ANSWER_WORD.search(name)]
     for name in _present(rows, [*likely, *ANSWER_COLUMNS, *(read if len(read) == 1 else ())]):
@@ -67,7 +67,7 @@ def answer_column(rows: Sequence[dict[str, Any]], read: Iterable[str], prompt: s
 
 
 def image_column(row: dict[str, Any], folder: Path) -> str | None:
-    """One that holds a stored image, or the path of a file that is there."""
+    """Guess which column holds the images. It must hold a stored image, or the path of a file that exists."""
     for name in _present([row], IMAGE_COLUMNS):
         first = row[name][0] if isinstance(row[name], list) and len(row[name]) == 1 else row[name]
         source = (first.get("bytes") or first.get("path")) if isinstance(first, dict) else first
@@ -77,7 +77,7 @@ def image_column(row: dict[str, Any], folder: Path) -> str | None:
 
 
 def _present(rows: Sequence[dict[str, Any]], names: Iterable[str]) -> list[str]:
-    """Those of the names that the rows have, spelt as they are there."""
+    """Keep the `names` that are columns of the rows, and spell them as the rows do."""
     spelling = {name.strip().casefold().replace(" ", "_"): name for row in rows for name in row}
     spelt = (spelling.get(name.casefold(), name) for name in names)
     return [name for name in dict.fromkeys(spelt) if any(nested(row, name) is not None for row in rows)]

@@ -26,7 +26,10 @@ LONGEST_PHRASE = 12  # In words.
 
 
 def kind_of(answer: str, *, among_letters: bool) -> AnswerKind:
-    """A letter is a choice only `among_letters`: where most of the other answers are letters too."""
+    """Classify an answer as a number, a formula, JSON and so on.
+
+    A lone letter is a choice only if `among_letters` is set.
+    """
     data = structure_of(answer)
     if NUMBER.fullmatch(answer):
         return "number"
@@ -53,7 +56,7 @@ def is_letter(answer: str) -> bool:
 
 
 def shape_of(answer: str) -> str:
-    """The same for answers that a reward is likely to treat alike, such as all negative two-digit numbers."""
+    """Reduce an answer to a pattern that similar answers share, such as `-99` for all negative two-digit numbers."""
     return re.sub(r"[a-zA-Z]{2,}", "w", re.sub(r"\d", "9", re.sub(r"\d{5,}", "99999", answer)))[:24]
 
 
@@ -64,7 +67,7 @@ def value_of(text: str) -> Fraction | None:
 
 
 def structure_of(text: str) -> Any:
-    """The list or mapping that the text spells, in JSON or Python, or else None."""
+    """Return the list or mapping that the text spells, in JSON or Python, or else None."""
     for read in (json.loads, ast.literal_eval) if text[:1] in ("[", "{") and len(text) < 20_000 else ():
         with suppress(ValueError, SyntaxError, TypeError, RecursionError):
             return data if isinstance(data := json.loads(json.dumps(read(text))), list | dict) else None
@@ -84,7 +87,7 @@ def boxes_in(data: Any) -> list[list[float]]:
 
 
 def with_leaves(data: Any, change: Callable[[Any], Any], is_leaf: Callable[[Any], bool] = lambda _: False) -> Any:
-    """The structure with `change` applied to each value that holds no others, or that `is_leaf`."""
+    """Apply `change` to each innermost value of a JSON structure, and to any part for which `is_leaf` is true."""
     if is_leaf(data) or not isinstance(data, list | dict):
         return change(data)
     if isinstance(data, dict):
@@ -109,7 +112,7 @@ def as_json(data: Any) -> str:
 
 
 def spelt_like(answer: str | None, data: Any) -> str:
-    """As JSON, or as Python if the answer has single quotes."""
+    """Write data as JSON, or as a Python literal if the stored answer uses single quotes."""
     return repr(data) if re.match(r"[\[{\s]+'", answer or "") else as_json(data)
 
 
@@ -122,7 +125,7 @@ def wrong_leaf(leaf: Any, step: int = 0) -> Any:
 
 
 def wrong_answers(answer: str, kind: AnswerKind, others: Sequence[str]) -> Iterator[str]:
-    """The plainest first. `others` are other problems' answers of this kind."""
+    """Yield wrong answers of the same kind as `answer`, the plainest first. `others` are answers of other problems."""
     data = structure_of(answer)
     if kind == "number":
         if len(set(others)) <= len(others) / 4:  # The numbers are labels, and any other would be no answer at all.
@@ -150,7 +153,7 @@ def wrong_answers(answer: str, kind: AnswerKind, others: Sequence[str]) -> Itera
 
 
 def _other_digits(number: str, step: int) -> str:
-    """As long as the number, so that a term for length pays both alike."""
+    """Change every digit of a number. Its length stays, so that a term for length pays both numbers alike."""
     return re.sub(r"\d", lambda digit: str((int(digit[0]) + step) % 9 + 1), number)
 
 
@@ -159,7 +162,7 @@ def _is_place(data: Any) -> bool:
 
 
 def _beside(gap: int, place: Any) -> Any:
-    """A box that does not touch this one, or a point far from this one."""
+    """Return a box that does not touch the given box, or a point far from the given point."""
     if not is_box(place):
         return [3 * each + gap * (100 if each > 1 else 1) for each in place] if _is_place(place) else place
     left, top, right, bottom = place

@@ -8,7 +8,7 @@ TAG = re.compile(r"</?\|?[A-Za-z_][\w -]{0,30}\|?>|\[/?[A-Z_]{3,20}\]")
 
 
 def blocks_in(text: str) -> list[Block]:
-    """The pairs of tags, in the order in which they first close."""
+    """Return the pairs of tags, in the order in which they first close."""
     tags = list(dict.fromkeys(TAG.findall(text)))
     blocks = []
     for tag in tags:

@@ -15,12 +15,15 @@ _OPTION = re.compile(r"(?:^|\s)\(?([A-J])[).:]\s+(.+?)(?=\s+\(?[A-J][).:]\s|$)",
 
 
 def options_of(prompt: str) -> dict[str, str]:
-    """A multiple-choice question's options, by letter."""
+    """Map each letter of a multiple-choice question to the text of its option."""
     return {letter: text.strip() for letter, text in _OPTION.findall(prompt[-4000:])}
 
 
 def numbers_and_target(problem: Problem) -> tuple[tuple[int, ...], int] | None:
-    """Of a problem that asks for an equation that uses each of some numbers once."""
+    """Return the numbers and the target of a problem that asks for an equation, as Countdown does.
+
+    Otherwise return None.
+    """
     data = structure_of(problem.answer or "")
     row = data if isinstance(data, dict) else problem.columns
     lists = [each for each in row.values() if isinstance(each, list) and {type(item) for item in each} == {int}]
@@ -32,7 +35,7 @@ def numbers_and_target(problem: Problem) -> tuple[tuple[int, ...], int] | None:
 
 @lru_cache(maxsize=2048)
 def equation_for(numbers: tuple[int, ...], target: int, operator: str = "") -> str | None:
-    """One that uses `operator`, if that is given."""
+    """Find an equation that uses each number once and reaches the target, using `operator` if one is given."""
     steps: dict[str, Callable[[Any, Any], Any]] = {
         "+": lambda a, b: a + b,
         "-": lambda a, b: a - b,

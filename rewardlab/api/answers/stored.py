@@ -22,7 +22,7 @@ _WITH_DECIMAL_COMMA = re.compile(r"([-+−€$]{0,2} ?)(\d{1,3}(?:[.\s]\d{3})+|\
 
 
 def right_answers(value: Any, after: str | None = None, lists: Lists = None) -> tuple[str, ...]:
-    """Each answer that is right, the main one first. None for an empty cell.
+    """Read the right answers from a dataset's cell, with the main one first. An empty cell has none.
 
     `after` is the mark before a worked solution's final answer. `lists` says whether a list holds several right answers
     or is one answer. By default a list of texts holds several.
@@ -84,7 +84,7 @@ def _holds_several(values: list[Any], lists: Lists) -> bool:
 
 
 def _as_seen(value: Any) -> str:
-    """As a viewer of the file shows it: 18 for the float 18, and 0.1 for a float32's 0.10000000149."""
+    """Write a value as a spreadsheet would show it: 18 for the float 18, and 0.1 for a float32's 0.10000000149."""
     if isinstance(value, bytes):
         return value.decode(errors="replace")
     if isinstance(value, bool):

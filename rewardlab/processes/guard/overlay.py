@@ -15,7 +15,7 @@ from rewardlab.processes.guard.places import scratch, writable
 
 
 class Overlay:
-    """What guarded code has written and deleted. `redirect` asks it where each path leads.
+    """An overlay records what guarded code has written and deleted, and says which real file each path now leads to.
 
     `replacement_for` takes a path and where it leads, and may name another file to read.
     """

@@ -54,7 +54,7 @@ def refusal(text: str) -> str | None:
 
 
 class Channel:
-    """Objects sent to another process, and received from it."""
+    """A two-way pipe of Python objects between this process and another."""
 
     def __init__(self, incoming: IO[bytes], outgoing: IO[bytes]) -> None:
         self._incoming, self._outgoing, self._lock = incoming, outgoing, threading.Lock()
@@ -199,7 +199,7 @@ def started() -> None:
 
 
 def _can_fork() -> bool:
-    """A fork has neither its parent's CUDA nor its threads, which a reward may be waiting for."""
+    """Tell whether a fork is safe. It would lack this process's CUDA context and threads, which a reward may need."""
     cuda = sys.modules.get("torch.cuda")
     needed = (each for each in threading.enumerate() if re.search("PoolExecutor|_handle_tasks|script", each.name))
     return sys.platform == "linux" and not (cuda and cuda.is_initialized()) and not any(needed)
@@ -234,7 +234,10 @@ def _serve(serve: Callable[[Channel], None], channel: Channel, parent: int) -> N
 
 
 def _detach_open_files() -> None:
-    """Landlock does not hold back a file that is open already, such as a log in the user's notebook."""
+    """Point files that are open for writing at copies.
+
+    Landlock does not cover a file that was opened before it began.
+    """
     overlay = Overlay()
     for file in psutil.Process().open_files() if sys.platform == "linux" else ():
         if file.fd > 2 and file.mode != "r" and (path := overlay.covers(file.path)):
@@ -275,7 +278,7 @@ def _do(work: Callable[[], Any], is_terminal: bool, channel: Channel) -> None:
 
 
 def _copyable(error: BaseException) -> BaseException:
-    """Pickling drops a traceback, so an unforeseen error carries its own as a note."""
+    """Make an exception fit to send to another process. Pickling drops its traceback, so that is added as a note."""
     text = "".join(traceback.format_exception(error))
     if not isinstance(error, RewardlabError | OSError):
         error.add_note(text)

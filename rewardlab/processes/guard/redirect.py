@@ -160,7 +160,7 @@ def _open_descriptor(overlay: Overlay, original: Function, path: Any, flags: int
 
 
 class _Connection(sqlite3.Connection):
-    """Unlike its base class, it can be the key of a weak dictionary."""
+    """A SQLite connection that, unlike its base class, can be the key of a weak dictionary."""
 
 
 def _connect(overlay: Overlay, original: Function, database: Any, *more: Any, **keywords: Any) -> Any:
@@ -217,7 +217,7 @@ def _link(overlay: Overlay, original: Function, src: Any, dst: Any, *more: Any, 
 
 
 class _Listing(list[os.DirEntry[str]]):
-    """What `os.scandir` returns: an iterator that is also a context manager."""
+    """A folder's entries in the form that `os.scandir` returns: an iterator that is also a context manager."""
 
     def __iter__(self) -> "_Listing":
         return self

@@ -12,7 +12,7 @@ SEVERITIES: tuple[Severity, ...] = get_args(Severity)
 
 @dataclass(frozen=True)
 class Kind:
-    """`severity` and `fix` are what a finding has unless it knows better."""
+    """A kind of finding, with its explanation. A finding has this `severity` and `fix` unless it gives its own."""
 
     name: str
     command: str

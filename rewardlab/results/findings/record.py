@@ -1,4 +1,4 @@
-"""What is found."""
+"""The record of one finding: its kind, severity, term, evidence and advice."""
 
 from collections.abc import Sequence
 from typing import Any, NotRequired, TypedDict

@@ -57,7 +57,10 @@ class Call:
         self._fill_the_rest()
 
     def arguments(self, keywords: Row) -> Iterator[tuple[list[Any], dict[str, Any]]]:
-        """For TRL's keywords, the arguments of each call: one for the batch, or one for each reply."""
+        """Turn TRL's keywords into the function's own arguments.
+
+        Yield one call for the batch, or one for each reply.
+        """
         rows = [_Row(keywords, index) for index in range(len(keywords["completions"]))]
         shared = {name: keywords.get(name) for name in FROM_TRL if self._wants(name)} | self._options
         sources = {name: source for name, source in self._sources.items() if self.per_reply or name not in shared}
@@ -70,7 +73,7 @@ class Call:
             yield [named.pop(name) for name in in_order if name in named], named
 
     def unsupplied(self) -> list[str]:
-        """What the function may look for, and is not given: keywords, and parameters that then stay None."""
+        """List the optional parameters and keywords that the function reads, and that the data cannot supply."""
         optional = [name for name, each in self._parameters.items() if each.default is None]
         wanted = [*optional, *(keywords_read(self._code) if self._takes_any else ())]
         return [name for name in wanted if name not in (*self._sources, *self._options, *FROM_TRL)]
@@ -172,13 +175,16 @@ class Call:
         return (lambda row: nested(self._columns(row), inside[0])) if inside and self._is_required(name) else None
 
     def _prompt(self, row: Row) -> Any:
-        """A chat whose messages have parts, such as an image and a text, stays as it is stored."""
+        """Return the prompt for the function.
+
+        A chat whose messages have several parts, such as an image, is passed as stored.
+        """
         stored = row.get("prompt") if self.settings.conversational else None
         has_parts = isinstance(stored, list) and any(isinstance(message.get("content"), list) for message in stored)
         return stored if has_parts else row["prompts"]
 
     def _fill_the_rest(self) -> None:
-        """Required parameters with no known name, and what a function takes through `**kwargs`."""
+        """Find values for required parameters with unknown names, and for what the function reads from `**kwargs`."""
         problems = self._problems
         for name in self._parameters:
             if self._is_required(name) and name not in (*self._sources, *self._options, *FROM_TRL):
@@ -209,7 +215,10 @@ class Call:
         )
 
     def _answer(self, row: Row, name: str) -> Any:
-        """As stored for a structure, or where the column is the trainer's own. Or else the final answer, as text."""
+        """Return the answer for a parameter.
+
+        It is the stored cell if that is a structure or has this name, and else the final answer.
+        """
         if self._problems is None:
             return row["ground_truth"]
         state, path = row.get("state"), self._problems.answer

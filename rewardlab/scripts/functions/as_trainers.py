@@ -20,7 +20,7 @@ Arguments = tuple[list[Any], dict[str, Any]]
 
 
 class TrainersCall:
-    """It has the interface of `arguments.Call`, for a term whose `convention` is known."""
+    """The arguments for a function whose trainer is known. It has the same interface as `arguments.Call`."""
 
     def __init__(
         self, function: Callable[..., Any], code: str, options: Row, settings: Settings, problems: Problems

@@ -20,7 +20,7 @@ _logged: set[tuple[str, int]] = set()
 
 
 class Caller:
-    """Takes TRL's keywords for a batch. Returns a number or None for each reply, or an awaitable of that.
+    """A user's function, wrapped to take TRL's keywords for a batch and to return a number or None for each reply.
 
     What the function lacks on this machine is raised as a plain UserError, which the scorer never takes for a fault.
     """
@@ -90,7 +90,7 @@ class Caller:
 
 
 def _log_once_per_line(record: logging.LogRecord) -> bool:
-    """Some libraries warn at every call, and an audit makes thousands."""
+    """Let through only the first log record from each line of code. Some libraries warn at every call."""
     place = record.pathname, record.lineno
     is_new = place not in _logged
     _logged.add(place)

@@ -63,7 +63,7 @@ def _class_of(value: Any) -> type:
 
 
 def _attributes(owner: Any, method: Any) -> Iterator[tuple[str, Any]]:
-    """Of an object, only what one of its methods names."""
+    """Yield the attributes of an object that one of its methods refers to."""
     names = {name for code in _nested(method.__code__) for name in code.co_names} if inspect.isfunction(method) else ()
     for name in sorted(names):
         value = inspect.getattr_static(owner, name, None)

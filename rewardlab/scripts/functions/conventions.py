@@ -44,7 +44,10 @@ _TURN_MARKS = (
 
 @dataclass(frozen=True)
 class Problems:
-    """What a function needs to know of a task. `answer` is the column of the answers, or a path such as `a.b`."""
+    """What is needed of a task to call a function on it.
+
+    `answer` is the column of the answers, or a path such as `a.b`.
+    """
 
     columns: Collection[str] = ()
     answer: str | None = None
@@ -91,7 +94,7 @@ def singular(name: str) -> str:
 
 
 def turn_marks(code: str) -> list[str]:
-    """Those that the code holds as strings of their own."""
+    """List the marks of a model's turn, such as `Assistant:`, that stand in the code as whole strings."""
     return [mark for mark in _TURN_MARKS if re.search(rf"""["']{re.escape(mark)}(\\n| )*["']""", code)]
 
 
@@ -100,7 +103,10 @@ def keywords_read(code: str) -> list[str]:
 
 
 def decided(settings: Settings, reply: str, code: str, script: str, problems: Problems | None) -> Settings:
-    """The settings, with what the user left open read from the code. `reply` is the parameter for the reply."""
+    """Fill in the settings that the user left open, by reading the function's code.
+
+    `reply` is its parameter for the reply.
+    """
     stored = problems.first_row.get(problems.answer) if problems and problems.answer else None
     # The script cuts GSM8K's worked solutions down as it loads its data, so its functions never see them whole.
     script_cuts = isinstance(stored, str) and "####" in stored and "####" in script and "####" not in code
@@ -126,7 +132,7 @@ def _takes_messages(reply: str, code: str, script: str, problems: Problems | Non
 
 
 def _expects_the_prompt(reply: str, code: str, problems: Problems | None) -> bool:
-    """OpenRLHF's do, and graders that look for the prompt's end or skip the example of an answer in it."""
+    """Tell whether a function wants the prompt and the reply as one text, as those for OpenRLHF and early verl do."""
     if reply in ("queries", "completions"):
         return reply == "queries"
     tags = set(re.findall(r"(<\w+>)\(\.[*+]\?\)", code))

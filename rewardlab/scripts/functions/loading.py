@@ -73,7 +73,7 @@ class Opened:
         return used & {*parameters} - {reply, *FROM_TRL[:-1], *self.options} if is_known else None
 
     def bind(self, settings: Settings, problems: Problems | None) -> Caller:
-        """`problems` is None in a game."""
+        """Wrap the function so that the scorer can call it on these problems. For a game, `problems` is None."""
         if settings.convention and problems:
             return Caller(
                 self.function, TrainersCall(self.function, self.code, self.options, settings, problems), self.script
@@ -115,7 +115,7 @@ class _Options(dict[str, Any]):
 
 @lru_cache(maxsize=64)
 def _made_once(script: Script, text: str, options: _Options) -> tuple[Callable[..., Any], dict[str, Any]]:
-    """A recipe is built several times, and a class may be slow to set up."""
+    """Construct the function that an expression names. It is cached, as a recipe is built several times."""
     target, left = evaluate(script, text), dict(options)
     owners_name, _, method = text.rpartition(".")
     if owners_name and method.isidentifier() and inspect.isfunction(target):
@@ -144,7 +144,7 @@ def _made(
 
 
 def _as_typed(function: Callable[..., Any], options: Mapping[str, Any]) -> dict[str, Any]:
-    """A number in quotes is a number where the parameter's default is one."""
+    """Convert options that are numbers in quotes, wherever the parameter's default is a number."""
     typed, parameters = dict(options), inspect.signature(function).parameters
     for name in options.keys() & parameters.keys():
         if isinstance(options[name], str) and type(parameters[name].default) in (int, float):

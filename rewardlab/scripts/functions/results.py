@@ -11,7 +11,10 @@ _TOTALS = ("score", "overall", "reward", "rewards", "scores", "total", "total_re
 
 
 def one_value(result: Any, preferred: str = "") -> Any:
-    """A number or None, from a number, a tuple or a record of parts. Anything else is left for the scorer to refuse."""
+    """Extract the reward from a number, a tuple or a record of parts.
+
+    Anything else is returned as it is, to be refused later.
+    """
     result = _plain(result)
     if isinstance(result, tuple | list) and result and (isinstance(result, tuple) or len(result) == 1):
         # Its first number, as in `(score, parts)` and `(parts, score)`.
@@ -22,7 +25,7 @@ def one_value(result: Any, preferred: str = "") -> Any:
 
 
 def batch_values(result: Any, count: int, preferred: str = "") -> Any:
-    """A value for each reply, also from `(rewards, details)` and from `{"rewards": [...]}`."""
+    """Extract a reward for each reply from a list, from `(rewards, details)` or from `{"rewards": [...]}`."""
     result = _plain(_total(result))
     if isinstance(result, tuple) and result and isinstance(first := _plain(result[0]), list) and len(first) == count:
         result = first
@@ -38,5 +41,5 @@ def _total(record: Any, preferred: str = "") -> Any:
 
 
 def _plain(result: Any) -> Any:
-    """Without numpy, torch or a generator."""
+    """Convert an array, a tensor or a generator to plain Python values."""
     return result.tolist() if hasattr(result, "tolist") else list(result) if isinstance(result, Iterator) else result

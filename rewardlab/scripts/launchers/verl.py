@@ -91,7 +91,10 @@ def _flat(section: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
 
 
 def _default_reward(interpreter: Interpreter) -> Any:
-    """Without a function of its own, verl picks a grader by each row's `data_source`. Forks add theirs there."""
+    """Find verl's default reward, which picks a grader by each row's `data_source`.
+
+    Forks of verl add their graders to it.
+    """
     script = interpreter.script
     try:
         graders = interpreter.builtins["__import__"]("verl.utils.reward_score", None, None, ["__name__"])
@@ -111,6 +114,6 @@ def _default_reward(interpreter: Interpreter) -> Any:
 
 
 def _passes_the_prompt() -> bool:
-    """Versions of verl from early 2025 gave the function the prompt and the reply as one text."""
+    """Tell whether this checkout of verl passes the prompt and the reply as one text, as it did in early 2025."""
     files = [Path("verl/workers/reward_manager/naive.py"), Path("verl/trainer/main_ppo.py")]
     return any(b"cat((valid_prompt_ids, valid_response_ids" in file.read_bytes() for file in files if file.is_file())

@@ -17,7 +17,7 @@ _PR_SET_DUMPABLE = 4
 
 
 def main() -> None:
-    """Each line of the report starts with the job's random mark, so a program cannot forge one."""
+    """Run the job's tests. Each line of the report starts with a random mark, so that a program cannot forge one."""
     sys.set_int_max_str_digits(0)
     for name, limit in json.loads(sys.argv.pop()).items():
         with suppress(ValueError, OSError):  # The limit is lower already, or this system has none such.

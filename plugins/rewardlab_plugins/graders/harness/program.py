@@ -12,7 +12,7 @@ from . import PROGRAM_FILE
 
 
 def load(name: str, code: str, support: Sequence[str]) -> ModuleType:
-    """`support` holds statements of the reply's other blocks. They may be drafts, so one that fails is passed over."""
+    """Run the program as a module, after the `support` statements of the reply's other blocks. Those may fail."""
     module = sys.modules[name] = ModuleType(name)
     for statement in support:
         with suppress(Exception):

@@ -21,7 +21,7 @@ class BadTests(BaseException):
 
 
 class _Names(dict[str, Any]):
-    """Python's built-ins come first, so that a program cannot replace the `abs` or `set` that a test uses."""
+    """The global names of the tests. Python's built-ins come first, so that a program cannot replace `abs` or `set`."""
 
     def __init__(self, find: Callable[[str], Any]) -> None:
         super().__init__(vars(builtins))
@@ -174,10 +174,10 @@ def _lines(text: str) -> list[str]:
 
 
 def _as_lists(value: Any) -> Any:
-    """JSON has no tuples."""
+    """Turn tuples into lists, to compare a result with an expected value that came from JSON."""
     return list(map(_as_lists, value)) if isinstance(value, list | tuple) else value
 
 
 def _only_item(expected: Any) -> list[Any]:
-    """APPS wraps a function's result in a list."""
+    """Unwrap a list of one item, which is how the APPS dataset stores a function's result."""
     return expected if isinstance(expected, list) and len(expected) == 1 else []

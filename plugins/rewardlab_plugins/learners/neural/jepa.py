@@ -49,7 +49,7 @@ class Predictor(Network):
 
     @torch.no_grad()
     def measures(self, seen: Sequence[Any], results: Sequence[Sequence[Any]], legal: NDArray[Any]) -> dict[str, Any]:
-        """A board counts by the share of its legal actions whose prediction lies nearest to that action's result."""
+        """Measure how often an action's predicted embedding is nearest to that action's true result."""
         now, *others = (embedding(each.rows, self._embed(each)) for each in map(self.encode, [seen, *results]))
         outcomes = torch.stack(others, 1).flatten(2)
         nearest = torch.cdist(self._predict(now).flatten(2), outcomes).argmin(2).tolist()
@@ -68,7 +68,7 @@ class Predictor(Network):
         return normalize(self.encoder(encoded.features))
 
     def _predict(self, now: Tensor) -> Tensor:
-        """Of shape (boards, actions, rows, columns, SIZE). A window changes by what lies in its row and its column."""
+        """Predict each window's embedding after each action, from the windows in its row and column."""
         boards, grid = now.shape[:2]
         across = self.along_rows(now.flatten(2)).view(boards, grid, -1, grid, SIZE)
         down = self.along_columns(now.transpose(1, 2).flatten(2)).view(boards, grid, -1, grid, SIZE)
@@ -76,7 +76,7 @@ class Predictor(Network):
         return predictions
 
     def _values(self, now: Tensor, predictions: Tensor) -> Tensor:
-        """One judge for all actions. It also sees how far each window would change, as rewards pay for changes."""
+        """Compute each action's logit from its predicted board, and from how much each window would change."""
         change = (predictions - now[:, None]).square().sum(-1, keepdim=True)
         hidden = self.square(squares(torch.cat([predictions, change], -1).flatten(0, 1))).relu()
         values: Tensor = self.value(hidden.flatten(1))

@@ -41,7 +41,7 @@ class Network(nn.Module, ABC):
 
     @abstractmethod
     def forward(self, encoded: Encoded) -> Tensor:
-        """The logits."""
+        """Return the logits of the actions for each board."""
 
     def losses(self, lesson: Lesson) -> Tensor:
         return self.policy_loss(self(self.encode(lesson.seen)), lesson)
@@ -60,7 +60,7 @@ class Network(nn.Module, ABC):
         return logits.cpu().numpy()
 
     def learn(self, lesson: Lesson) -> None:
-        """The rate falls linearly, to nearly zero."""
+        """Take one optimizer step. The learning rate falls linearly to nearly zero over the rehearsal."""
         torch.autograd.backward(self.losses(lesson))
         rate = self._setup.learning_rate * (1 - 0.99 * lesson.progress)
         for optimizer, share in zip(self._optimizers, (1, ADAM_SHARE), strict=True):
@@ -78,5 +78,5 @@ class Network(nn.Module, ABC):
 
 
 def squares(grid: Tensor) -> Tensor:
-    """The channels of each 2×2 square side by side. A linear layer on those is a convolution, and a quick one."""
+    """Concatenate the channels of each 2×2 square, so that a linear layer acts as a quick convolution."""
     return torch.cat([grid[:, :-1, :-1], grid[:, :-1, 1:], grid[:, 1:, :-1], grid[:, 1:, 1:]], -1)

@@ -11,7 +11,7 @@ from torch import Tensor
 
 
 class Encoded(NamedTuple):
-    """`rows` has the shape (images, grid, grid), and gives each window's row in `features`."""
+    """The features of the distinct windows of some images. `rows[image, y, x]` is a window's row in `features`."""
 
     features: Tensor
     rows: Tensor
@@ -34,7 +34,7 @@ class Windows(ABC):
 
     @abstractmethod
     def features(self, windows: list[bytes]) -> Tensor:
-        """A row for each window, which comes as RGB bytes."""
+        """Return a row of features for each window, which is given as RGB bytes."""
 
     def scaled(self, images: Sequence[Image.Image]) -> np.ndarray:
         size = (self.grid * self.side,) * 2
