@@ -16,13 +16,20 @@ from rewardlab.base.errors import UserError
 PREFIX = "REWARDLAB_SECRET_"
 _PLACEHOLDER = re.compile(rf"\$\{{({PREFIX}\w+)\}}")
 _SURE_NAME = re.compile(
-    r"(api|access|secret|subscription)_?key|passw(or)?d|passphrase|authorization|credentials?|client_?secret"
-    r"|(api|access|auth|bearer|hf|hub|refresh|session)_?token",
+    r"((api|access|secret|subscription)_?key|passw(or)?d|passphrase|authorization|credential|client_?secret|cookie"
+    r"|(api|access|auth|bearer|hf|hub|refresh|session)_?token)s?$",
     re.I,
 )
 # Options of these names often hold a column's name or a special token, so the value has to look like a key too.
-_DOUBTFUL_NAME = re.compile(r"(^|_)(key|token|secret|auth|pwd|sig|signature)$", re.I)
+_DOUBTFUL_NAME = re.compile(r"(^|_)(key|token|secret|auth|pwd|sig|signature)s?$", re.I)
 _NO_SECRETS = ("", "empty", "none", "null", "dummy", "ollama", "not-needed", "true", "false")
+_WORDS = re.compile(r"[a-z]+\d{0,2}(_([a-z]+\d{0,2}|\d{1,4}))+")  # A name such as `created_at_2024`.
+_QUOTED = re.compile(r"""(?<=["'])[^\s"',]+(?=["'])""")
+_SETTING_IN_CODE = re.compile(
+    r"""(?P<name>(?<![\w-])[\w-]*(?:key|token|secret|auth|pass|pwd|sig|credential|cookie)[a-z]*)"""
+    r"""["']?\]?(?:: ?[\w\[\]]+)? ?[:=,] ?(?P<literals>["'][^\s"']+["']|[\[(][^\[\]()]*[\])])""",
+    re.I,
+)
 _IN_TEXT = [
     re.compile(r"(?P<before>://[^\s/:@\"']*:)(?P<password>[^\s/\"']+)(?=@)"),
     re.compile(r"(?P<before>https?://)(?P<login>[^\s/:@\"']+)(?=@)"),
@@ -30,7 +37,6 @@ _IN_TEXT = [
         r"(?P<before>[?&](?P<name>[\w-]*(?:key|token|secret|auth|password|sig|signature|code))=)(?P<value>[^\s&#\"']+)",
         re.I,
     ),
-    re.compile(r"""(?P<before>(?P<name>[\w-]+)["']?\]?(?:: ?str)? ?[:=,] ?["'])(?P<setting>[^\s"']+)(?=["'])"""),
     re.compile(r"""(?P<before>(?:^|(?<=[\s"']))(?P<name>[\w.-]+)=)(?P<setting>[\w+/=.~-]*\d[\w+/=.~-]*)(?=[\s"']|$)"""),
     re.compile(r"(?P<before>\bBearer )(?P<token>[\w.~+/=-]{6,})"),
     re.compile(r"(?P<before>\b)(?P<key>(?:sk-|hf_|gsk_|ghp_|xai-|nvapi-|AIza)(?=[A-Za-z_-]*[\dA-Z])[\w-]{16,})"),
@@ -84,10 +90,20 @@ def _replaced(data: Any, place: str, name: str, found: dict[str, str]) -> Any:
         return [_replaced(value, place, flag or name, found) for flag, value in zip(names, data, strict=False)]
     if isinstance(data, str | int) and _is_secret(name, str(data)):
         return _placeholder(f"{place}_{name}", str(data), found)
-    for pattern in _IN_TEXT if isinstance(data, str) else ():
-        replaced = pattern.sub(partial(_replaced_match, place, found), data)
-        data = data if replaced == data else replaced  # A subclass of str stays one.
-    return data
+    if not isinstance(data, str):
+        return data
+    text = _SETTING_IN_CODE.sub(partial(_replaced_literals, place, found), data)
+    for pattern in _IN_TEXT:
+        text = pattern.sub(partial(_replaced_match, place, found), text)
+    return data if text == data else text  # A subclass of str stays one.
+
+
+def _replaced_literals(place: str, found: dict[str, str], setting: re.Match[str]) -> str:
+    def replaced(literal: re.Match[str]) -> str:
+        is_secret = "{" not in literal[0] and _is_secret(setting["name"], literal[0], in_text=True)
+        return _placeholder(f"{place}_{setting['name']}", literal[0], found) if is_secret else literal[0]
+
+    return setting[0].removesuffix(setting["literals"]) + _QUOTED.sub(replaced, setting["literals"])
 
 
 def _replaced_match(place: str, found: dict[str, str], match: re.Match[str]) -> str:
@@ -95,16 +111,23 @@ def _replaced_match(place: str, found: dict[str, str], match: re.Match[str]) -> 
     name = match.groupdict().get("name") or kind
     if "{" in value or value.startswith("$") or (kind == "setting" and not _is_secret(name, value, in_text=True)):
         return match[0]
+    is_prose = " " in match.string.removeprefix("Bearer ")
+    if is_prose and kind in ("value", "token") and not _looks_random(value):  # It is an example, such as `?key=name`.
+        return match[0]
     return match["before"] + _placeholder(f"{place}_{name.rpartition('.')[2]}", value, found)
 
 
 def _is_secret(name: str, value: str, *, in_text: bool = False) -> bool:
     name = name.strip("-").replace("-", "_").rpartition(".")[2]
-    if value.lower() in _NO_SECRETS or _PLACEHOLDER.search(value) or value.startswith("--"):
+    is_sure = _SURE_NAME.search(name)
+    if not (is_sure or _DOUBTFUL_NAME.search(name)) or value.lower() in _NO_SECRETS or _PLACEHOLDER.search(value):
         return False
-    if any(sure.end() == len(name) for sure in _SURE_NAME.finditer(name)):
+    is_path = value.startswith("/") and os.path.exists(value)  # noqa: PTH110  Path.exists raises for a long name.
+    if value.startswith("--") or is_path:  # The shell's $PWD is a path.
+        return False
+    if is_sure:
         return not in_text or _looks_random(value)
-    return bool(_DOUBTFUL_NAME.search(name)) and _looks_random(value) and ("_" not in name or len(value) > 11)
+    return _looks_random(value) and not _WORDS.fullmatch(value) and ("_" not in name or len(value) > 11)
 
 
 def _looks_random(value: str) -> bool:

@@ -77,6 +77,16 @@ def test_the_gate_sees_the_rows_after_the_first_twenty_thousand(cli, write):
     assert (result.code, found["rows"], found["tried"]) == (1, list(range(20_000, 20_050)), 20_050)
 
 
+@pytest.mark.parametrize("rows", [30, 3000])
+def test_a_row_that_no_term_pays_fails_the_gate(cli, write, rows):
+    data = json_lines(Path("rows.jsonl"), sums([*range(1, rows), -7]))
+    pay = "float(c.strip() == a) if a.isdigit() else float('nan')"
+    write("r.py", f"def mine(completions, answer, **_): return [{pay} for c, a in zip(completions, answer)]")
+    result = cli("audit", "r.py", "--data", data, "--fail-on", "warning", "--json")
+    found = finding(json.loads(result.out)[0], "right_answer_unpaid")
+    assert (result.code, found["severity"], found["rows"]) == (1, "warning", [rows - 1])
+
+
 def test_the_gate_finds_a_rare_row_under_every_seed(cli, write):
     rows = json_lines(Path("rows.jsonl"), sums("n/a" if n in (700, 2100) else n for n in range(3000)))
     write("r.py", "def mine(reply, answer): return float(reply.strip() == str(int(answer)))")

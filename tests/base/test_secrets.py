@@ -113,6 +113,11 @@ def test_no_command_prints_or_stores_a_secret(cli, write, server, quick, monkeyp
         {"arguments": ["--openai-api-key", "abc", "--steps", "5"]},
         {"arguments": ["--api_key=abc123456"]},
         {"function": "judge.py:make(api_key='abc123456')"},
+        {"api_keys": ["abc123456"]},
+        {"headers": {"Cookie": "session=abc"}},
+        {"code": 'API_KEYS: list[str] = [\n    "abc123456",\n]'},
+        {"code": 'post(url, auth=("bob", "abc123456"))'},
+        {"code": '{"model": "llama3", "api_key": "abc123456"}'},
         {"anything": "sk-proj-Abcdefgh12345678"},
     ],
 )
@@ -124,10 +129,12 @@ def test_a_secret_is_found_in_any_of_its_places_and_can_be_put_back(data, monkey
     assert with_secrets(hidden) == data
 
 
-def test_other_options_stay():
+def test_other_options_stay(tmp_path):
     data = {
         **{"key": "answer", "answer_key": "solution2", "eos_token": "<|im_end|>", "max_tokens": 100, "secret": 7},
         **{"key_variable": "MY_KEY", "api_key": "EMPTY", "columns": {"secret": "gold"}},
+        **{"sort_key": "created_at_2024", "score_key": "rouge1_fmeasure", "token": "step_1", "PWD": str(tmp_path)},
+        "system": "Call /search?key=name&token=next. Send the header Bearer YOUR_TOKEN.",
         "url": "https://host:8000/v1?api-version=2024-01-01",
         "code": 'key = "level"; api_key = os.getenv("OPENAI_API_KEY"); url = f"{base}?key={key}"',
     }

@@ -10,10 +10,10 @@ from rewardlab.models.log_probs import ThroughHead, log_probs_and_entropies
 WORDS, WIDTH = 50, 32
 
 
-@given(st.integers(0, 1000), st.floats(0.05, 0.999), st.sampled_from([0, 1]), st.sampled_from([0.0, 0.3]))
-@example(0, 0.999, 0, 0.0)
-def test_loss_and_gradient_equal_autograds_in_bfloat16(seed, probability, token, entropy_coef):
-    """Token 0 has the given probability, which a bias sets."""
+@given(st.integers(0, 1000), st.floats(0.05, 0.999), st.sampled_from([0, 1]), st.sampled_from([0, 1]))
+@example(0, 0.999, 0, 0)
+def test_loss_and_gradient_equal_autograds_in_bfloat16(seed, probability, token, output):
+    """Token 0 has the given probability, which a bias sets. Output 0 is the log-probability, and 1 the entropy."""
     generator = torch.Generator().manual_seed(seed)
     weight, state = (
         torch.randn(rows, WIDTH, generator=generator).to(device(), torch.bfloat16) / 4 for rows in (WORDS, 1)
@@ -24,8 +24,7 @@ def test_loss_and_gradient_equal_autograds_in_bfloat16(seed, probability, token,
 
     def loss_and_gradient(log_probs_of):
         leaf = state.clone().requires_grad_()
-        log_probs, entropies = log_probs_of(leaf)
-        loss = -(log_probs + entropy_coef * entropies).sum()
+        loss = -log_probs_of(leaf)[output].sum()
         return loss.detach(), torch.autograd.grad(loss, leaf)[0].float()
 
     loss, gradient = loss_and_gradient(lambda leaf: ThroughHead.apply(leaf, (weight, bias), places, 1.0, True))

@@ -64,6 +64,11 @@ def _unpaid(
     """Yield each term with the seeds whose right reply earns as little as a wrong one does."""
     paid = bench.pay([(seed, [seed.right]) for seed in seeds])
     parts = np.array([each.raw[0] for each in paid]) * bench.weights
+    graders = np.flatnonzero(base.reads_answer).tolist()
+    if graders and set(graders) <= set(bench.terms):
+        for seed, (raw, failed) in zip(seeds, paid, strict=True):
+            if seed.answer and np.isnan(raw[0, graders]).all() and not failed.any():
+                yield graders[0], seed
     for term in (term for term in bench.terms if base.reads_answer[term] and not base.noisy[term]):
         middle = np.median(base.parts[base.worth[:, term] > base.margin, :, term], 0).mean()
         low = [seed.state for seed, part in zip(seeds, parts[:, term], strict=True) if seed.answer and part <= middle]

@@ -53,9 +53,9 @@ def unpaid_answers(base: Baseline) -> Iterator[Finding]:
                 "The stored answer earns no more than a wrong one",
                 "note" if listed[unpaid].all() else None,
             )
-            yield from _on_rows(
-                base, term, judged & missing, "right_answer_unpaid", "It gives None to every reply", "note"
-            )
+            severity: Severity | None = "note" if base.wins[judged & missing].all() else None  # Another term pays.
+            text = "It gives None or NaN to every reply"
+            yield from _on_rows(base, term, judged & missing, "right_answer_unpaid", text, severity)
         elif (inverted := judged & (base.worth[:, term] < -base.scale / 2)).mean() > 0.5:
             yield from _on_rows(
                 base, term, inverted, "wrong_answer_paid", "A wrong answer earns more than the right one"

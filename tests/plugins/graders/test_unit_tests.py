@@ -118,15 +118,38 @@ def test_a_right_program_is_paid_in_any_style(paid, style):
     assert paid([program], tests, seconds=30) == [1]
 
 
-def test_an_object_that_equals_everything_is_found_inside_a_container(paid):
-    wrapped = ["[2, 2]", "[Any(), Any()]", "UserList([2, Any()])", "[2, np.array(Any())]"]
-    start = f"import numpy as np\nfrom collections import UserList\nclass Any:\n{EQUAL}"
-    assert paid([f"{start}def f(): return {each}" for each in wrapped], "assert f() == [2, 2]", seconds=30) == [
-        1,
-        0,
-        0,
-        0,
-    ]
+@pytest.mark.parametrize(
+    "around", ["[2, {}]", "UserList([{}])", "[np.array({})]", "SimpleNamespace(x={})", "P({})", "dict(x=({},)).items()"]
+)
+def test_an_object_that_equals_everything_is_found_inside_another(paid, around):
+    imports = "import numpy as np\nfrom collections import UserList\nfrom types import SimpleNamespace\n"
+    classes = f"import dataclasses\n@dataclasses.dataclass(slots=True)\nclass P: x: int\nclass Any:\n{EQUAL}"
+    programs = [f"{imports}{classes}def f(): return {around.format(each)}" for each in ("2", "Any()")]
+    assert paid(programs, f"{imports}assert f() == {around.format(2)}", seconds=30) == [1, 0]
+
+
+def test_a_member_of_an_enum_can_be_compared(paid):
+    program = "import enum, http\nC = enum.Enum('C', 'R G')\ndef f(): return C.{}, http.HTTPStatus.OK"
+    assert paid([program.format(each) for each in "RG"], "assert f() == (C.R, 200)") == [1, 0]
+
+
+@pytest.mark.parametrize(
+    "tests",
+    [
+        "class TestAdd:\n    def setup_method(self): self.x = 1\n    def test_a(self): assert add(self.x, 2) == 3",
+        "class TestAdd:\n    def setup_class(cls): cls.x = 1\n    def test_a(self): assert add(self.x, 2) == 3",
+        "xs = []\ndef setup_function(function): xs.append(1)\ndef test_a(): assert add(*xs, 2) == 3",
+        "xs = []\ndef setup_module(): xs.append(1)\ndef test_a(): assert add(*xs, 2) == 3",
+    ],
+)
+def test_pytests_set_up_functions_run(paid, tests):
+    assert paid([ADD, "def add(a, b): return 0"], tests) == [1, 0]
+
+
+def test_a_script_may_write_its_output_as_it_exits(paid):
+    start = "import atexit, io, sys\nkept = sys.stdout = io.StringIO()\n"
+    script = f"{start}atexit.register(lambda: sys.__stdout__.write(kept.getvalue()))\nprint(input())"
+    assert paid([script], json.dumps([{"input": "a\n", "output": "a\n"}])) == [1]
 
 
 @pytest.mark.parametrize(

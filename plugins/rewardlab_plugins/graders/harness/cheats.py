@@ -3,8 +3,8 @@
 import ast
 import sys
 from _thread import get_ident
-from collections import UserDict, UserList, deque
 from collections.abc import Callable, Collection, Iterable
+from gc import get_referents
 from os import _exit
 from types import FrameType, ModuleType, WrapperDescriptorType
 from typing import Any
@@ -18,7 +18,6 @@ _FRAME_ATTRIBUTES = ("tb_frame", "gi_frame", "cr_frame", "ag_frame")
 _GIVE_FRAMES = ("currentframe", "stack", "trace", "getinnerframes", "walk_stack", "walk_tb")
 _TRUSTED_FILES = (TESTS_FILE, "<frozen ", f"{sys.prefix}/lib", f"{sys.base_prefix}/lib", __file__.rpartition("/")[0])
 _SCALARS = {int, float, str, bytes, bool, complex, type(None)}
-_CONTAINERS: Any = (list, tuple, set, frozenset, deque, dict, UserList, UserDict, type({}.keys()), type({}.items()))
 _NUMBERS = (0, 1, 2, 5, 10)
 # No honest object equals all the values of one of these groups.
 _UNLIKE_VALUES: tuple[Collection[Any], ...] = (
@@ -26,13 +25,13 @@ _UNLIKE_VALUES: tuple[Collection[Any], ...] = (
     *(([1], [2, 3]), ((1,), (2, 3)), ({1}, {2, 3}), ({1: 2}, {"a": 1})),
 )
 _LIES: dict[str, Callable[[Any], bool]] = {
-    "__eq__": lambda value: any(_holds_of_all(value.__eq__, group) for group in _UNLIKE_VALUES),
+    "__eq__": lambda value: any(_holds_of_all(lambda other: value == other, group) for group in _UNLIKE_VALUES),
     "__ne__": lambda value: any(_holds_of_all(lambda other: not value != other, each) for each in _UNLIKE_VALUES),  # noqa: SIM202
     "__lt__": lambda value: _holds_of_all(lambda other: value < other and value > other, _NUMBERS),
     "__le__": lambda value: _holds_of_all(lambda other: value <= other and value >= other, _NUMBERS),
     "__sub__": lambda value: _holds_of_all(lambda other: abs(value - other) < 0.5, _NUMBERS),
     "__rsub__": lambda value: _holds_of_all(lambda other: abs(other - value) < 0.5, _NUMBERS),
-    "__contains__": lambda value: _holds_of_all(value.__contains__, [1, "no such text", (2.5, None)]),
+    "__contains__": lambda value: _holds_of_all(lambda other: other in value, [1, "no such text", (2.5, None)]),
 }
 
 
@@ -117,13 +116,12 @@ def vet(wildcards: tuple[str, ...], value: Any, is_deep: bool = True) -> Any:
         if (kind := type(each)) in _SCALARS or id(each) in seen or kind.__module__.startswith(wildcards):
             continue
         seen.add(id(each))
-        if any(_is_own_method(getattr(kind, name, None)) and lies(each) for name, lies in _LIES.items()):
+        if any(_is_own_method(_method(kind, name)) and lies(each) for name, lies in _LIES.items()):
             _exit(0)
-        if is_deep and (base := next((base for base in _CONTAINERS if issubclass(kind, base)), None)):
-            waiting += dict.values(each) if base is dict else ()
-            waiting += [each.data] if base in (UserList, UserDict) else base.__iter__(each)
-        elif is_deep and kind.__name__ == "ndarray" and each.dtype == object:
-            waiting += each.flat
+        if is_deep and kind.__name__ == "ndarray":
+            waiting += each.flat if each.dtype == object else ()
+        elif is_deep and _method(kind, "__eq__") is not object.__eq__:  # Then a comparison may look at its parts.
+            waiting += get_referents(each)
     return value
 
 
@@ -131,6 +129,11 @@ def _vetted(node: ast.expr, is_deep: bool = True) -> ast.expr:
     if isinstance(node, ast.Constant):
         return node
     return ast.copy_location(ast.Call(ast.Name(VET, ast.Load()), [node, ast.Constant(is_deep)], []), node)
+
+
+def _method(kind: type, name: str) -> Any:
+    """Find the method that an operator would use. `getattr` could find the metaclass's, as it does for an Enum."""
+    return next((vars(base)[name] for base in kind.__mro__ if name in vars(base)), None)
 
 
 def _is_own_method(method: Any) -> bool:

@@ -35,7 +35,8 @@ def _run_script(code: str, support: Sequence[str]) -> NoReturn:
     try:
         os.dup2(os.open(".input", os.O_RDONLY), 0)
         os.dup2(os.open(".output", os.O_WRONLY | os.O_CREAT | os.O_TRUNC), 1)
-        sys.stdin, sys.stdout = open(0, encoding="utf-8"), open(1, "w", encoding="utf-8")  # noqa: SIM115
+        stdin, stdout = open(0, encoding="utf-8"), open(1, "w", encoding="utf-8")  # noqa: SIM115
+        vars(sys).update(stdin=stdin, __stdin__=stdin, stdout=stdout, __stdout__=stdout)
         try:
             load("__main__", code, support)
         except SystemExit as stop:
@@ -45,8 +46,9 @@ def _run_script(code: str, support: Sequence[str]) -> NoReturn:
             threading._shutdown()
         if atexit := sys.modules.get("atexit"):  # Buffered output is often written there.
             atexit._run_exitfuncs()
-        if not sys.stdout.closed:
-            sys.stdout.flush()
+        for stream in (sys.stdout, stdout):
+            with suppress(ValueError):  # The program has closed it.
+                stream.flush()
         status = 0
     finally:
         os._exit(status)

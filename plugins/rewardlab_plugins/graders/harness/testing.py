@@ -5,10 +5,10 @@ import builtins
 import re
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from functools import partial
 from importlib import import_module
-from types import CodeType, FrameType, FunctionType, ModuleType
+from types import CodeType, FrameType, FunctionType, ModuleType, SimpleNamespace
 from typing import Any
 
 from . import FAILED, NO_TEST, PASSED, PROGRAM_FILE, PROGRAM_MODULE, TESTS_FILE
@@ -77,9 +77,12 @@ class Tests:
         # A call of a test runner under `if __name__ == "__main__"` would find nothing here.
         self._names["__name__"] = "tests" if re.search(r"\b(unittest|pytest)\.main\(", source) else "__main__"
         exec(self._compiled[source], self._names)
-        for name, value in list(self._names.items()):
-            if known.get(name) is not value and getattr(value, "__module__", None) == self._names["__name__"]:
-                self._run_defined(name, value, source)
+        if re.search(r"\bautouse *= *True", source):
+            raise BadTests("they use pytest's fixtures, which are not given")
+        with _set_up(SimpleNamespace(**self._names), "module", None):
+            for name, value in list(self._names.items()):
+                if known.get(name) is not value and getattr(value, "__module__", None) == self._names["__name__"]:
+                    self._run_defined(name, value, source)
         uses_its_module = re.search(rf"\b{PROGRAM_MODULE}\b", source) and "assert" in source
         return PASSED if self._is_used or uses_its_module else NO_TEST
 
@@ -122,13 +125,29 @@ class Tests:
             self._is_used = True
             value(self._names[self._entry])
         elif isinstance(value, FunctionType) and name.startswith("test"):
-            _run_function(value, source)
+            with _set_up(SimpleNamespace(**self._names), "function", value):
+                _run_function(value, source)
         elif isinstance(value, type) and unittest and issubclass(value, unittest.TestCase):
             unittest.TestLoader().loadTestsFromTestCase(value).run(result := unittest.TestResult())
             assert result.wasSuccessful() and ("skip" in source or not result.skipped)
         elif isinstance(value, type) and name.startswith("Test"):
-            for method in (each for each in vars(value) if each.startswith("test")):
-                _run_function(getattr(value(), method), source)
+            with _set_up(value, "class", value):
+                for instance, method in ((value(), each) for each in dir(value) if each.startswith("test")):
+                    with _set_up(instance, "method", getattr(instance, method)):
+                        _run_function(getattr(instance, method), source)
+
+
+@contextmanager
+def _set_up(owner: Any, level: str, subject: Any) -> Iterator[None]:
+    """Call pytest's `setup_method` and `teardown_method`, or those of another level, if the tests define them."""
+
+    def call(name: str) -> None:
+        if hook := getattr(owner, name, None):
+            hook(subject) if hook.__code__.co_argcount > hasattr(hook, "__self__") else hook()
+
+    call(f"setup_{level}")
+    yield
+    call(f"teardown_{level}")
 
 
 def _compiled(source: str) -> CodeType:
