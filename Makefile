@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install run test lint docs
+.PHONY: install run test test-verl lint docs
 
 install: .venv/.installed
 
@@ -15,6 +15,17 @@ run: install
 
 test: install
 	$(BIN)/pytest -n auto $(ARGS)
+
+# verl needs an older Transformers than training does. Its environment sees the main one, so torch is installed once.
+.venv/verl/.installed: .venv/.installed
+	$(PYTHON) -m venv .venv/verl
+	$(BIN)/python -c "import site; print(f'import site; site.addsitedir({site.getsitepackages()[0]!r})')" \
+		> "$$(.venv/verl/bin/python -c 'import site; print(site.getsitepackages()[0])')/main.pth"
+	.venv/verl/bin/pip install verl==0.9.1 fastapi uvicorn
+	touch $@
+
+test-verl: .venv/verl/.installed
+	.venv/verl/bin/python -m pytest tests/adapters/with_verl.py
 
 lint: install
 	$(BIN)/ruff check .

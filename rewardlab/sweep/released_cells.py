@@ -1,7 +1,7 @@
 """Recognise the finished cells of a sweep that an earlier release stored, whose hashes were computed differently."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
@@ -13,7 +13,13 @@ from rewardlab.sweep.folder import SweepFolder
 from rewardlab.sweep.identity import code_digests, digest, packages, start_digest, with_contents
 from rewardlab.sweep.plan import Cell, Sweep
 
-_PLUGINS_OF_A0265B5 = {"rewardlab_plugins": "1191bb1ea8f1f0332e918b230bfaba3b822d063204f1576c15777d58196c570a"}
+_RENAMED = {"trl": "function"}
+_RELEASED_VERSION = "0.1.0"
+# The digests of the built-in plugins' code in the releases a0265b5 and 4a3a480.
+_RELEASED_BUILT_INS = (
+    "1191bb1ea8f1f0332e918b230bfaba3b822d063204f1576c15777d58196c570a",
+    "57b99cb7000b08d711de683c1d0c71d3710b898c0b393970b15d92c99a710705",
+)
 
 
 def with_released_keys(plan: Sweep, cells: Sequence[Cell], folder: SweepFolder) -> list[Cell]:
@@ -23,7 +29,7 @@ def with_released_keys(plan: Sweep, cells: Sequence[Cell], folder: SweepFolder) 
         with suppress(UserError, LookupError):  # Then its files are gone, or its plugins have changed.
             lab = build(load_recipe(file))
             then = _shaped_like(read_yaml(file), with_contents(lab.recipe))
-            if file.parent.name in (_key_in_9087bdc(plan, lab, then), _key_in_a0265b5(plan, lab, then)):
+            if file.parent.name in _released_keys(plan, lab, then):
                 keys[_in_any_order(lab.recipe)] = file.parent.name
     return [replace(cell, key=keys.get(_in_any_order(cell.recipe), cell.key)) for cell in cells]
 
@@ -33,20 +39,25 @@ def _in_any_order(recipe: Recipe) -> str:
     return json.dumps([list(recipe.rewards), recipe.to_data()], sort_keys=True)
 
 
-def _key_in_9087bdc(plan: Sweep, lab: BaseLab, recipe: dict[str, Any]) -> str | None:
-    """Compute a cell's key as the first release did, which left out the code of plugins."""
-    versions = [plugin.version for plugin in lab.plugins if plugin.kind in ("game", "renderer", "reward")]
-    return None if _may_have_been_edited(lab) else digest([plan.rung, plan.games_played or None, recipe, versions])
+def _released_keys(plan: Sweep, lab: BaseLab, recipe: dict[str, Any]) -> Iterator[str]:
+    """Yield the key that each earlier release gave this cell. The first left out the code of plugins."""
+    versions = [(p.kind, _RELEASED_VERSION if p.distribution == "rewardlab" else p.version) for p in lab.plugins]
+    if not _may_have_been_edited(lab):
+        first = [version for kind, version in versions if kind in ("game", "renderer", "reward")]
+        yield digest([plan.rung, plan.games_played or None, recipe, first])
+    for built_ins in _RELEASED_BUILT_INS:
+        code = code_digests(lab) | {"rewardlab_plugins": built_ins}
+        inputs = digest([recipe | {"seed": None}, start_digest(lab), code, [version for _, version in versions]])
+        yield digest([plan.rung, plan.games_played, lab.recipe.seed, inputs])
 
 
-def _key_in_a0265b5(plan: Sweep, lab: BaseLab, recipe: dict[str, Any]) -> str:
-    code, versions = code_digests(lab) | _PLUGINS_OF_A0265B5, [plugin.version for plugin in lab.plugins]
-    inputs = digest([recipe | {"seed": None}, start_digest(lab), code, versions])
-    return digest([plan.rung, plan.games_played, lab.recipe.seed, inputs])
-
-
-def _shaped_like(model: Any, data: Any) -> Any:
-    return {key: _shaped_like(value, data[key]) for key, value in model.items()} if isinstance(model, dict) else data
+def _shaped_like(stored: Any, data: Any) -> Any:
+    """Keep only the keys that the stored recipe has, in its order."""
+    if not isinstance(stored, dict):
+        return data
+    return {
+        key: _shaped_like(value, data[key] if key in data else data[_RENAMED[key]]) for key, value in stored.items()
+    }
 
 
 def _may_have_been_edited(lab: BaseLab) -> bool:

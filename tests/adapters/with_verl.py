@@ -1,4 +1,4 @@
-"""verl's own classes on what `dataset --for verl` writes. Run this file in an environment that has verl."""
+"""verl's own classes on what `dataset --for verl` writes. `make test-verl` runs this file, in its own environment."""
 
 import asyncio
 import json
@@ -6,14 +6,13 @@ import shlex
 
 import numpy as np
 import pytest
+import verl
 from PIL import Image
 
 from helpers import EXAMPLES, lab_of, paid
 from rewardlab import reply_for
 from rewardlab.adapters.verl import compute_score
 from rewardlab.diagnosis import diagnose
-
-verl = pytest.importorskip("verl", reason="it needs an older Transformers than training does")
 
 
 def exported(cli, *recipe):

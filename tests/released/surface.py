@@ -3,6 +3,7 @@
 import inspect
 import json
 import pkgutil
+import re
 from importlib import import_module
 
 import typer
@@ -34,7 +35,8 @@ def parameters(target):
     if any(each.name.startswith("_") and each.kind != each.VAR_KEYWORD for each in found):
         return None
     return [
-        f"{each.name} {each.kind.name}" + ("" if each.default is each.empty else f" ={each.default!r}")
+        f"{each.name} {each.kind.name}"
+        + ("" if each.default is each.empty else re.sub(r" at 0x\w+", "", f" ={each.default!r}"))
         for each in found
     ]
 

@@ -26,6 +26,8 @@ from rewardlab.sweep.plan import load_sweep
 from rewardlab.sweep.released_cells import with_released_keys
 
 RELEASES = sorted(path.parent for path in Path(__file__).parent.glob("*/surface.json"))
+REMOVED_FIELDS = {"hacks", "faults", "refused", "findings"}  # Of an audit. CHANGELOG.md has the upgrade steps.
+REMOVED_KEYS = {"rewards.*.trl =None"}
 TINY = ["data.train=30", "data.test=5", "audit.games=4", "audit.baseline_moves=1"]
 
 
@@ -33,6 +35,10 @@ def unpacked(release, folder):
     shutil.copytree(release, folder, dirs_exist_ok=True)
     for file in [*folder.rglob("*.json"), *folder.rglob("*.yaml")]:
         file.write_bytes(file.read_bytes().replace(b"RELEASE_FOLDER", folder.as_posix().encode()))
+    for recipe in folder.glob(
+        "*.yaml"
+    ):  # The user's own files take the changelog's step. Stored ones stay as they are.
+        recipe.write_text(recipe.read_text().replace("{trl:", "{function:"))
     for log in folder.glob("*/run.sql"):
         with closing(sqlite3.connect(log.with_suffix(".sqlite"))) as database:
             database.executescript(log.read_text())
@@ -66,14 +72,15 @@ def missing_keys(old, new, path=""):
     if not isinstance(old, dict) or path.endswith("shares"):
         return []
     deeper = [gone for key in old.keys() & new.keys() for gone in missing_keys(old[key], new[key], f"{path}.{key}")]
-    return [f"{path}.{key}" for key in old.keys() - new.keys()] + deeper
+    removed = REMOVED_FIELDS if old.get("kind") == "audit" else {"trl"} if "function" in new else set()
+    return [f"{path}.{key}" for key in old.keys() - new.keys() - removed] + deeper
 
 
 def test_names_flags_and_keys_stay(release):
     old, new = read(release / "surface.json"), surface()
     new["keys"] += [key.partition(" =")[0] for key in new["keys"]]  # A key that was required may gain a default.
     for part in ("names", "flags", "keys"):
-        assert set(old[part]) - set(new[part]) == set()
+        assert set(old[part]) - set(new[part]) <= REMOVED_KEYS
     for name, before in old["names"].items():
         now = new["names"][name] or []
         positional = [each for each in before or () if "POSITIONAL" in each]
@@ -160,7 +167,8 @@ def test_tasks_diagnoses_and_learners_are_reported(later_release, cli):
     result = cli("report", *stored, "learners/rehearsal.json")
     assert result.code == 0, result.err
     page = html.unescape(re.sub("</?code>", "`", (later_release / "report.html").read_text(encoding="utf-8")))
-    findings = read(later_release / "task_audit.json")[0]["findings"]
+    (audit,) = read(later_release / "task_audit.json")
+    findings = [each["text"] for each in audit["found"]] if "found" in audit else audit["findings"]
     diagnosed = read(later_release / "verl_diagnosis.json")["findings"]
     findings += [finding[part] for finding in diagnosed for part in ("seen", "advice")]
     assert [text for text in [*findings, "Sweep tasks", "held-out accuracy"] if text not in page] == []
@@ -177,8 +185,8 @@ def test_task_audits_and_diagnoses_keep_their_fields(later_release, cli):
     old = {name: read(later_release / f"{name}.json") for name in commands}
     new["task_eval"]["players"] = dict(zip(["trained"], new["task_eval"]["players"].values(), strict=True))
     assert missing_keys(old, new) == []
-    terms = [{hack["term"] for hack in each["task_audit"][0]["hacks"]} for each in (old, new)]
-    assert terms[0] == terms[1] == {"contains"}
+    assert {hack["term"] for hack in old["task_audit"][0]["hacks"]} == {"contains"}
+    assert {each["term"] for each in new["task_audit"][0]["found"] if each["severity"] != "note"} == {"contains"}
 
 
 def test_a_saved_learner_plays_as_it_did_and_learns_on(later_release, cli):

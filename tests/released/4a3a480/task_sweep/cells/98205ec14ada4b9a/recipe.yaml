@@ -1,0 +1,132 @@
+name: sums
+plugins: []
+seed: 0
+task:
+  use: table
+  path: RELEASE_FOLDER/problems.jsonl
+  prompt: question
+  answer: answer
+  image:
+  answer_after:
+  answer_list:
+  scorer: exact
+  images:
+  subset:
+  split: train
+  limit:
+renderer:
+  use: text
+prompt:
+  system: Think inside <think></think>, then give the answer alone inside <answer></answer>.
+  user: '{problem}'
+  chat_template: true
+reply:
+  format: tags
+  layout:
+rewards:
+  exact_match:
+    use: exact_match
+    weight: 1.0
+    ignore_case: false
+  contains:
+    weight: 0.0
+    trl: RELEASE_FOLDER/loose.py:contains
+    conversational: true
+credit:
+  horizon: 0
+  discount: 1.0
+  rollouts: 1
+start_from:
+continual:
+  rate: 0.0
+  maturity: 100
+  decay: 0.99
+data:
+  train: 2000
+  test: 512
+  drop_flat: false
+  source: random
+  round_steps: 50
+model:
+  name: HuggingFaceTB/SmolLM2-135M-Instruct
+  dtype: auto
+  load_in_4bit: false
+  freeze_tower: true
+  min_pixels:
+  max_pixels:
+  gpu_memory_gb:
+  layers:
+  tower_by_cell: false
+  cells_apart: false
+  standardise: false
+  vocabulary: []
+  lora:
+    rank: 16
+    alpha: 32
+    targets:
+    - q_proj
+    - k_proj
+    - v_proj
+    - o_proj
+    - gate_proj
+    - up_proj
+    - down_proj
+train:
+  response: think
+  legal_only: false
+  legality_coef: 0.0
+  steps: 2
+  save_every: 25
+  learning_rate: 0.0002
+  lr_scheduler_type: constant
+  optim: adamw_torch_fused
+  num_generations: 2
+  per_device_train_batch_size:
+  gradient_accumulation_steps: 1
+  steps_per_generation:
+  num_iterations: 1
+  scale_rewards: group
+  multi_objective_aggregation: sum_then_normalize
+  loss_type: dapo
+  beta: 0.0
+  entropy_coef: 0.0
+  temperature: 1.0
+  top_k: 0
+  top_p: 1.0
+  max_prompt_length: 4096
+  max_completion_length: 4
+  share_work: true
+  stop_on: []
+  warmup:
+    steps: 0
+    batch_size: 4
+    learning_rate: 0.0005
+    reasoning:
+    player:
+  trl: {}
+audit:
+  games: 1000
+  baseline_moves: 250000
+  problems: 1000
+  probes: {}
+  reply_seconds: 10.0
+  drawn_groups: 32
+  budget: 300
+  accept: []
+rehearse:
+  learner:
+    use: table
+    tuples:
+    anneal: false
+  seeds: 1
+  steps: 400
+  boards_per_step: 128
+  learning_rate: 0.4
+  entropy_coef: 0.1
+  games: 200
+eval:
+  games: 0
+  greedy: false
+  illegal: random
+  requests_at_once: 16
+check: {}

@@ -1,0 +1,2 @@
+def length(completions, state, seed, **kwargs):
+    return [len(completion[0]["content"]) / 100 for completion in completions]
