@@ -25,7 +25,7 @@ test: install
 	touch $@
 
 test-verl: .venv/verl/.installed
-	.venv/verl/bin/python -m pytest tests/adapters/with_verl.py
+	PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 .venv/verl/bin/python -m pytest tests/adapters/with_verl.py
 
 lint: install
 	$(BIN)/ruff check .

@@ -1,6 +1,6 @@
 # The best player that rehearsal has learned: a table learner, taught by learned values on its own play.
 #   rewardlab rehearse best
-extends: density_max.yaml
+extends: density_max_whole.yaml
 rewards:
   learned_value:
 data: {source: own_play, drop_flat: false}

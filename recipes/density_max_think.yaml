@@ -1,6 +1,6 @@
-# density_max with generated reasoning and answer, so that all five rewards are live. Sized for two CPU cores.
+# density_max_whole with generated reasoning and answer, so that all five rewards are live. Sized for two CPU cores.
 #   rewardlab run density_max_think
-extends: density_max.yaml
+extends: density_max_whole.yaml
 train:
   response: think
   steps: 40

@@ -1,6 +1,6 @@
-# A few real steps of density_max, to see that everything works. It is too short to learn.
+# A few real steps of density_max_whole, to see that everything works. It is too short to learn.
 #   rewardlab run smoke
-extends: density_max.yaml
+extends: density_max_whole.yaml
 data: {train: 30, test: 15}
 train:
   steps: 6

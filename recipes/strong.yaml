@@ -17,13 +17,14 @@ train:
   response: choice
   legal_only: true
   legality_coef: 0.3
-  steps: 4800
-  save_every: 400
+  steps: 8000
+  save_every: 500
   num_generations: 16
-  per_device_train_batch_size: 6144
+  per_device_train_batch_size: 10240
   scale_rewards: batch   # The boards on which a mistake costs most should count most.
   optim: muon
   learning_rate: 1.5e-3
   lr_scheduler_type: linear
-  entropy_coef: 0.04
+  entropy_coef: 0.03
+  cpu_processes: 2
 eval: {games: 200, greedy: true, illegal: random}

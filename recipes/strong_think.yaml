@@ -28,6 +28,7 @@ train:
   response: think
   legal_only: false
   legality_coef: 0
+  cpu_processes: 1
   max_completion_length: 5
   steps: 750
   save_every: 125

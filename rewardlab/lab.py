@@ -11,13 +11,15 @@ from rewardlab.implied_recipe import Function, implied_recipe, recipe_of_trainer
 from rewardlab.recipe import BaseLab, build, load_recipe
 from rewardlab.recipe.loading import Source
 from rewardlab.rehearse import rehearse
-from rewardlab.results import Audit, Evaluation, Rehearsal, RunSummary, TaskAudit
+from rewardlab.results import Audit, Evaluation, Rehearsal, RunSummary, TaskAudit, Tuning
 from rewardlab.rollout import Illegal
 from rewardlab.training import run
+from rewardlab.tune import tune
+from rewardlab.tune.candidates import Candidate
 
 
 class Lab(BaseLab):
-    """A recipe with its plugins loaded, and the commands `audit`, `rehearse`, `run` and `eval` as methods.
+    """A recipe with its plugins loaded, and the commands `audit`, `tune`, `rehearse`, `run` and `eval` as methods.
 
     `source` is a recipe file, a shipped name, a run folder or a dict. `overrides` are as on the command line.
     `rewards` replaces the recipe's. It maps each label to a function or class, or to a term as a recipe would write
@@ -69,6 +71,13 @@ class Lab(BaseLab):
         result = rehearse(self.recipe, out)
         self._trained = trained_in(Path(out).resolve()) if out else self._trained
         return result
+
+    def tune(self, *candidates: Candidate, out: str | Path | None = None, force: bool = False) -> Tuning:
+        """Search for the terms and weights that play a game best. If they beat the recipe's, write them to `out`.
+
+        The candidates are the recipe's terms, the game's own, and those given here as names or functions.
+        """
+        return tune(self.recipe, candidates, out=out, force=force)
 
     def run(self, out: str | Path | None = None, *, resume: bool = False) -> RunSummary:
         """Train the recipe's model in the folder `out`. From then on `evaluate` knows it as `trained`."""

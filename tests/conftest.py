@@ -96,7 +96,7 @@ def tiny(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def quick(tiny):
-    """Overrides of density_max for a run of a second or so."""
+    """Overrides of density_max_whole for a run of a second or so."""
 
     def overrides(model="smol", response="choice"):
         return [
@@ -117,5 +117,5 @@ def finished_run(quick, tmp_path_factory):
     from rewardlab.training import run
 
     folder = tmp_path_factory.mktemp("runs") / "finished"
-    run(load_recipe("density_max", quick()), folder)
+    run(load_recipe("density_max_whole", quick()), folder)
     return folder

@@ -19,7 +19,7 @@ def grid(drawing):
     return [[0 if cell == "." else int(cell) for cell in line.split()] for line in drawing.strip().splitlines()]
 
 
-def lab_of(*overrides, source="density_max"):
+def lab_of(*overrides, source="density_max_whole"):
     return build(load_recipe(source, overrides))
 
 

@@ -3,7 +3,6 @@
 import csv
 import io
 import json
-import struct
 
 import numpy as np
 
@@ -141,20 +140,17 @@ def verl_json_lines(history):
 
 
 def events(history):
-    """As PyTorch's writer lays them out, without the checksums."""
+    """As PyTorch's writer lays them out."""
+    from tensorboard.compat.proto.event_pb2 import Event
+    from tensorboard.summary.writer.record_writer import RecordWriter
 
-    def varint(number):
-        return bytes([number]) if number < 128 else bytes([number & 127 | 128]) + varint(number >> 7)
-
-    def field(number, content):
-        return varint(number << 3 | 2) + varint(len(content)) + content
-
-    messages = [b"\x09" + bytes(8) + field(3, b"brain.Event:2")]
+    writer = RecordWriter(content := io.BytesIO())
+    writer.write(Event(file_version="brain.Event:2").SerializeToString())
     for entry in history:
         for name in entry.keys() - {"step"}:
-            value = field(1, f"train/{name}".encode()) + b"\x15" + struct.pack("<f", entry[name])
-            messages.append(b"\x10" + varint(entry["step"]) + field(5, field(1, value)))
-    return b"".join(struct.pack("<QI", len(message), 0) + message + bytes(4) for message in messages)
+            value = {"tag": f"train/{name}", "simple_value": entry[name]}
+            writer.write(Event(step=entry["step"], summary={"value": [value]}).SerializeToString())
+    return content.getvalue()
 
 
 FORMATS = [trainer_state, trl_console, swift_console, kaggle_log, verl_console, own_loop, notebook, table]

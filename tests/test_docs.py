@@ -20,14 +20,14 @@ from rewardlab.cli import app
 from rewardlab.recipe import load_recipe
 
 DOCS = ROOT / "docs"
-PAGES = sorted(DOCS.glob("*.md"))
+PAGES = [ROOT / "README.md", *sorted(DOCS.glob("*.md"))]
 
 
 def blocks(page):
     return re.findall(r"^```(python|yaml|sh|text|csv)\n(.*?)^```", page.read_text(encoding="utf-8"), re.M | re.S)
 
 
-SLOW = ("tutorial.md", "sweeps.md", "plugins.md", "rehearse.md", "code.md")
+SLOW = ("tutorial.md", "sweeps.md", "plugins.md", "rehearse.md", "code.md", "agent-2048.md")
 
 
 @pytest.mark.parametrize(
@@ -43,7 +43,12 @@ def test_examples_run(page, cli, quick, tmp_path):
 
     A block of text must be in what the last command printed, but for what a line with … alone leaves out.
     """
-    shorter = {"run": quick(), "audit": SMALL, "rehearse": [*SMALL, "rehearse={steps: 2, games: 2}"]}
+    shorter = {"audit": SMALL, "rehearse": [*SMALL, "rehearse={steps: 2, games: 2}"]}
+    shorter |= {
+        "run": [*quick(), "eval.games=2"],
+        "tune": ["tune={rounds: 2, population: 6, games: 2, test_games: 12}"],
+    }
+    shutil.copytree(ROOT / "recipes", tmp_path / "recipes")
     for data in EXAMPLES.glob("*.jsonl"):
         shutil.copy(data, tmp_path)
     printed = ""
@@ -102,7 +107,7 @@ def test_every_hook_member_and_command_is_documented():
     assert all(callable(pkgutil.resolve_name(function)) for function in rows.values())
 
 
-@pytest.mark.parametrize("page", [ROOT / "README.md", *PAGES], ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
     for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8")):
         target = page.parent / file if file else page

@@ -34,7 +34,7 @@ import json, rewardlab
 def corner(turn):
     return float(turn.after is not None and turn.after.tiles[0] == turn.after.highest)
 
-lab = rewardlab.Lab("density_max", rewards={"corner": corner}, overrides=["audit.games=50", "audit.baseline_moves=1"])
+lab = rewardlab.Lab("density_max_whole", rewards={"corner": corner}, overrides=["audit.games=50"])
 print(json.dumps(lab.audit()))
 """
 
@@ -84,16 +84,19 @@ def test_the_example_notebook_runs_in_a_kernel_with_two_workers(quick, tmp_path,
 
 
 def test_a_dict_is_a_recipe_and_is_left_as_it_was():
-    data = {"extends": "density_max", "rewards": {"rooted": {"use": rooted, "weight": 3, "extra": 1}, "points": None}}
+    data = {
+        "extends": "density_max_whole",
+        "rewards": {"rooted": {"use": rooted, "weight": 3, "extra": 1}, "points": None},
+    }
     before = repr(data)
     assert paid(Lab(data, overrides=["rewards.rooted.extra=2"]), reply_for("left")) == [([6, 4], 22)]
     assert repr(data) == before
-    with pytest.raises(UserError, match=r"rewards\.mine: its parameters must be \(turn.*'trl'"):
+    with pytest.raises(UserError, match=r"rewards\.mine: its parameters must be \(turn.*'function'"):
         Lab(data, rewards={"mine": lambda prompts, completions: []})
 
 
 def test_results_are_plain_data_with_attributes_that_show_text_as_text():
-    result = Lab("density_max", rewards={"<b>x</b>": rooted}, overrides=SMALL).audit()
+    result = Lab("density_max_whole", rewards={"<b>x</b>": rooted}, overrides=SMALL).audit()
     assert json.loads(json.dumps(result)) == pickle.loads(pickle.dumps(result)) == result
     assert result.keys() == get_type_hints(type(result)).keys()
     assert result.follower is result["follower"]
@@ -102,7 +105,7 @@ def test_results_are_plain_data_with_attributes_that_show_text_as_text():
 
 def test_a_run_stores_the_source_of_rewards_in_memory(quick, tmp_path):
     rewards = {"points": {"use": rooted, "extra": 0.5}, "count": {"use": Counting, "step": 2}}
-    lab = Lab("density_max", rewards=rewards, overrides=quick("llama"))
+    lab = Lab("density_max_whole", rewards=rewards, overrides=quick("llama"))
     lab.run(tmp_path / "run")
     assert lab.run(tmp_path / "run", resume=True).steps == 4
     assert next(iter(lab.evaluate(games=1).players)) == "trained"

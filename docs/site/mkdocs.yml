@@ -43,6 +43,7 @@ nav:
       - Work in Python: python.md
       - Sweep and report: sweeps.md
       - Audit a game: audit-games.md
+      - Tune a game's reward: tuning.md
       - Rehearse on a small learner: rehearse.md
       - Use a Gymnasium environment: gymnasium.md
   - Reference:
@@ -56,3 +57,4 @@ nav:
       - Architecture and glossary: architecture.md
       - Contributing: CONTRIBUTING.md
   - Results: results.md
+  - The Agent 2048 method's questions: agent-2048.md

@@ -51,6 +51,9 @@ class Game(Domain[State]):
     renderer: str = "text"
     """The renderer of recipes that name none."""
 
+    tuning_terms: Sequence[str] = ("points", "survival")
+    """The names of the quick one-move rewards that `tune` tries, besides the recipe's own."""
+
     def __init_subclass__(cls, **options: Any) -> None:
         """Drop the inherited fast paths, such as `bulk_play`, from a subclass that overrides the rules that they
         implement.
@@ -86,7 +89,7 @@ class Game(Domain[State]):
     def baselines(self) -> Mapping[str, Player[State]]:
         """Offer players to compare a model with, besides `random`.
 
-        A recipe can also take its boards from one of them.
+        Name one `blind` if it never looks at the state. A recipe can take its boards from any of them.
         """
         return {}
 

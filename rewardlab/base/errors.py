@@ -18,6 +18,18 @@ class PluginError(UserError):
     """A plugin raised, or returned something that it may not."""
 
 
+class RewardFault(PluginError):
+    """The term `label` gave no value for a reply. `what` says what it did instead."""
+
+    label = what = ""
+
+    @classmethod
+    def of(cls, label: str, place: str, what: str, details: str = "") -> "RewardFault":
+        fault = cls(f"{place} {what}{details}")
+        fault.label, fault.what = label, what
+        return fault
+
+
 class NoAnswerColumn(UserError):
     """A table lacks the column of answers, which some recipes can do without."""
 

@@ -5,7 +5,6 @@ from math import comb
 from statistics import fmean
 from typing import Any
 
-from rewardlab.api.problem_set import ProblemSet
 from rewardlab.api.replies import format_of
 from rewardlab.base.stats import ci95, share_ci95
 from rewardlab.boards.split import split_problems
@@ -15,17 +14,17 @@ from rewardlab.rollout import Answer, Policy, group_terms
 from rewardlab.rollout.policy import draw_groups, reply_of, reply_to_score
 from rewardlab.rollout.samples import Sample
 from rewardlab.scoring import Group, raw_of_trials, totals, weights_at
-from rewardlab.scoring.advantages import mean_total
+from rewardlab.scoring.advantages import TIE, mean_total
 
 
 def measure_accuracy(lab: BaseLab, test: Sequence[Sample], answers: Sequence[Answer]) -> HeldOut:
     game = lab.problem_set
-    right = [float(game.is_right(sample.state, answer.action)) for sample, answer in zip(test, answers, strict=True)]
+    right = _right_counts(lab, test, [[answer] for answer in answers])
     replies = [reply_of(game, answer) for answer in answers]
     paid = _rewards(lab, test, [[answer] for answer in answers])
     return HeldOut(
-        accuracy=fmean(right) if _knows_answers(game) else None,
-        accuracy_ci95=share_ci95(right) if _knows_answers(game) else None,
+        accuracy=fmean(right) if _knows_answers(lab) else None,
+        accuracy_ci95=share_ci95(right) if _knows_answers(lab) else None,
         gain=None,
         gain_ci95=None,
         no_gain="A task is measured by its accuracy. Gain is for games.",
@@ -41,11 +40,11 @@ def examine(lab: BaseLab, entrants: Mapping[str, Callable[[], Policy]], samples:
     test = split_problems(lab).test
     views = [sample.view for sample in test]
     # Here a comparison with the stored answer is not the whole story, or none of it.
-    shows_rewards = lab.domain.toolbox or not _knows_answers(lab.problem_set) or any(r.costly for r in lab.rewards)
+    shows_rewards = lab.domain.toolbox or not _knows_answers(lab) or any(r.costly for r in lab.rewards)
     players = {}
     for name, load in entrants.items():
         groups = draw_groups(load(), views, samples, name)
-        players[name] = _marks(lab.problem_set, test, groups) | (_rewards(lab, test, groups) if shows_rewards else {})
+        players[name] = _marks(lab, test, groups) | (_rewards(lab, test, groups) if shows_rewards else {})
     return players
 
 
@@ -54,15 +53,31 @@ def pass_at(k: int, right: int, samples: int) -> float:
     return 1 - comb(samples - right, k) / comb(samples, k)
 
 
-def _knows_answers(game: ProblemSet) -> bool:
+def _knows_answers(lab: BaseLab) -> bool:
     """Tell whether the task can tell a right answer. If it cannot, it has no accuracy, which is not one of 0."""
-    return game.task.scores_without_answers or any(problem.answer is not None for problem in game.problems)
+    has_answers = any(problem.answer is not None for problem in lab.problem_set.problems)
+    return has_answers or lab.problem_set.task.scores_without_answers or lab.grading_term is not None
+
+
+def _right_counts(lab: BaseLab, test: Sequence[Sample], groups: Sequence[Sequence[Answer]]) -> list[int]:
+    """Count the right replies to each problem, by the task's scorer or by the term that stands for it."""
+    if (term := lab.grading_term) is not None:
+        paid = raw_of_trials(lab, _as_groups(lab, test, groups), [term])[:, term]
+        return list((paid >= 1 - TIE).reshape(len(test), -1).sum(1).tolist())
+    return [
+        sum(lab.problem_set.is_right(each.state, answer.action) for answer in group)
+        for each, group in zip(test, groups, strict=True)
+    ]
+
+
+def _as_groups(lab: BaseLab, test: Sequence[Sample], groups: Sequence[Sequence[Answer]]) -> list[Group]:
+    replies = [[reply_to_score(lab.domain, answer) for answer in group] for group in groups]
+    return [Group(*sample.board, own) for sample, own in zip(test, replies, strict=True)]
 
 
 def _rewards(lab: BaseLab, test: Sequence[Sample], groups: Sequence[Sequence[Answer]]) -> dict[str, Any]:
     """Return the mean total with its interval over the problems, and each term's mean."""
-    replies = [[reply_to_score(lab.domain, answer) for answer in group] for group in groups]
-    raw = raw_of_trials(lab, [Group(*sample.board, own) for sample, own in zip(test, replies, strict=True)])
+    raw = raw_of_trials(lab, _as_groups(lab, test, groups))
     paid = totals(raw, weights_at(lab.recipe, 0))
     by_problem = [mean for row in paid.reshape(len(test), -1) if (mean := mean_total(row)) is not None]
     return {
@@ -72,15 +87,12 @@ def _rewards(lab: BaseLab, test: Sequence[Sample], groups: Sequence[Sequence[Ans
     }
 
 
-def _marks(game: ProblemSet, test: Sequence[Sample], groups: Sequence[Sequence[Answer]]) -> Any:
-    size, answers = len(groups[0]), [answer for group in groups for answer in group]
+def _marks(lab: BaseLab, test: Sequence[Sample], groups: Sequence[Sequence[Answer]]) -> Any:
+    game, size, answers = lab.problem_set, len(groups[0]), [answer for group in groups for answer in group]
     errors = game.scorer_errors
-    right = [
-        sum(game.is_right(each.state, answer.action) for answer in group)
-        for each, group in zip(test, groups, strict=True)
-    ]
+    right = _right_counts(lab, test, groups)
     ks = sorted({size, *(2**power for power in range(size.bit_length()))})
-    passes = {k: [pass_at(k, count, size) for count in right] for k in ks if _knows_answers(game)}
+    passes = {k: [pass_at(k, count, size) for count in right] for k in ks if _knows_answers(lab)}
     calls = [
         message.get("tool_calls") or () for one in answers if one.transcript for message in one.transcript.messages
     ]

@@ -22,6 +22,7 @@ from rewardlab.results import audits as shown_audits
 from rewardlab.results import finding_text, parts, tables
 from rewardlab.results.domains import domain_of
 from rewardlab.results.parts import Data
+from rewardlab.results.tuning import tuning_table
 
 if TYPE_CHECKING:
     from rewardlab.evaluation import Frame
@@ -39,8 +40,9 @@ def say(text: str, style: str = "") -> None:
 def table(*shown: parts.Table) -> None:
     for source in shown:
         grid = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
-        for column in source.columns:
-            grid.add_column(Text(printable(column)), overflow="fold")
+        for number, column in enumerate(source.columns):
+            longest_word = max((len(word) for row in source.rows for word in row[number].split()), default=0)
+            grid.add_column(Text(printable(column)), overflow="fold", min_width=min(longest_word, 20))
         for row in source.rows:
             grid.add_row(*(Text(printable(cell)) for cell in row))
         say(source.title, "bold")
@@ -151,6 +153,24 @@ def rehearsal(result: Data) -> None:
 def comparison(result: Data) -> None:
     table(*tables.comparison_tables(result))
     say(result["conclusion"], "bold")
+
+
+def typed(result: Data) -> None:
+    is_task = isinstance(result["state"], dict) and "prompt" in result["state"]
+    answer = result["state"]["answer"] if is_task else None
+    title = f"{'Problem' if is_task else 'Board'} {result['problem']}"
+    say(f"{title}, whose answer is {answer}" if answer else title, "bold")
+    say(f"{result['text']}\n")
+    table(*(tables.reply_table(each, result["weights"]) for each in result["replies"]))
+
+
+def tuning(result: Data) -> None:
+    table(tuning_table(result))
+    say(result["conclusion"], "bold")
+    if file := result["file"]:
+        say(f"Wrote {file}. Next: rewardlab audit {shlex.quote(file)}")
+    else:
+        say("No recipe was written. Name other candidates with --with, or raise tune.games.")
 
 
 def run(summary: Data) -> None:

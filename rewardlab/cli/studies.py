@@ -8,6 +8,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Exit, Option
 
+from rewardlab.base.errors import UserError
 from rewardlab.cli.base import (
     Force,
     Json,
@@ -15,26 +16,66 @@ from rewardlab.cli.base import (
     Source,
     app,
     load,
+    load_all,
     print_result,
+    split_overrides,
 )
 
 
 @app.command()
 def score(
     recipe: Source,
-    source: Annotated[
-        Path,
-        Argument(help="A run folder, a log of TRL or verl, or JSON Lines of prompt (or state) and completion."),
-    ],
-    overrides: Overrides = None,
+    arguments: Annotated[
+        list[str] | None,
+        Argument(
+            metavar="[SOURCE] [KEY=VALUE]...",
+            help="A run folder, a log of TRL or verl, or JSON Lines of prompt (or state) and completion.",
+        ),
+    ] = None,
+    reply: Annotated[
+        list[str] | None, Option(metavar="TEXT", help="Score this reply instead. Repeat it to score a group.")
+    ] = None,
+    problem: Annotated[int, Option(help="The problem or training board for --reply, counted from 0.")] = 0,
+    as_json: Json = False,
 ) -> None:
-    """Score saved replies with a recipe's rewards. Prints a JSON line for each."""
-    from rewardlab.rescoring import score_replies
+    """Score a typed reply term by term, or saved replies as a JSON line each."""
+    from rewardlab.cli import show
+    from rewardlab.rescoring import score_replies, score_typed
 
+    sources, overrides = split_overrides(arguments or [])
+    if len(sources) != (0 if reply else 1):
+        raise UserError("name one file or folder of replies, or else type a reply with --reply.")
+    if reply:
+        print_result(lambda: score_typed(load_all([recipe, *overrides])[0], reply, problem), as_json, show.typed)
+        return
     results = sys.stdout
     with redirect_stdout(sys.stderr):
-        for line in score_replies(load(recipe, overrides), source):
+        for line in score_replies(load(recipe, overrides), sources[0]):
             print(json.dumps(line), file=results)
+
+
+@app.command()
+def tune(
+    recipe: Source,
+    overrides: Overrides = None,
+    candidates: Annotated[
+        list[str] | None,
+        Option("--with", metavar="REWARD", help="Also try this plugin, or file.py:function. Repeatable."),
+    ] = None,
+    out: Annotated[Path | None, Option(help="The tuned recipe's file. By default NAME_tuned.yaml.")] = None,
+    force: Force = False,
+    as_json: Json = False,
+) -> None:
+    """Search for the terms and weights that play a game best, and write them as a recipe."""
+    from rewardlab.base.files import folder_name
+    from rewardlab.cli import show
+    from rewardlab.tune import tune
+
+    def work() -> Any:
+        loaded = load(recipe, overrides)
+        return tune(loaded, candidates or (), out=out or f"{folder_name(loaded.name)}_tuned.yaml", force=force)
+
+    print_result(work, as_json, show.tuning)
 
 
 @app.command()

@@ -28,7 +28,7 @@ def prompt_text(prompt: Any) -> str:
 
 
 def reply_of(completion: Any) -> Reply:
-    """Of a string, a message or a list of messages, as a log has them."""
+    """Convert a logged completion, which is a string, a message or a list of messages, to a reply."""
     if not isinstance(completion, list | dict):
         return prompt_text(completion)
     listed = completion if isinstance(completion, list) else [completion]

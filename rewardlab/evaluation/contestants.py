@@ -9,7 +9,7 @@ from typing import Any
 from rewardlab.api.faults import at
 from rewardlab.api.game import Player
 from rewardlab.base.errors import UserError, did_you_mean, excerpt
-from rewardlab.base.terminal import note
+from rewardlab.base.terminal import note, warn
 from rewardlab.boards.domains import built_in_players
 from rewardlab.evaluation.agents import function_policy
 from rewardlab.evaluation.server import ServerPlayer
@@ -18,6 +18,8 @@ from rewardlab.models.student import Student
 from rewardlab.recipe import BaseLab, build, load_recipe
 from rewardlab.recipe.schema import Continual
 from rewardlab.rollout import RULES, Policy, shown_blank
+from rewardlab.rollout.greedy import FOLLOWER
+from rewardlab.rollout.hidden import warn_of_hidden_state
 from rewardlab.runlog import RunFolder
 from rewardlab.runlog.rehearsals import RehearsalFolder
 from rewardlab.scripts import load_function
@@ -87,6 +89,8 @@ class Contestants:
             raise UserError("--player warmup: it needs the folder of a run that has saved its model after a warm-up.")
         if player in MODELS:
             return player, partial(self._model, player, greedy)
+        if player == FOLLOWER and player in known:
+            warn_of_hidden_state(self.lab, "The greedy player")
         if player in known:
             return player, lambda: known[player]
         if RehearsalFolder(Path(player[:255])).finished:
@@ -120,6 +124,8 @@ def _learner(lab: BaseLab, folder: RehearsalFolder | None, greedy: bool) -> Poli
     if folder is None:
         return Student(lab).policy(greedy=greedy)
     saved, theirs = folder.saved_for(lab), build(load_recipe(folder.path))
+    if hidden := folder.result().get("hidden_state"):
+        warn(hidden)
     recipe = lab.recipe.model_copy(update={"rehearse": theirs.recipe.rehearse, "continual": Continual()})
     return Student(BaseLab(recipe, lab.domain, lab.renderer, lab.rewards, lab.plugins, theirs.learner), saved).policy(
         greedy=greedy

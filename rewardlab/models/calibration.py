@@ -12,7 +12,7 @@ from rewardlab.base.errors import UserError
 
 FILE = "calibration.safetensors"
 # Added to each direction's variance, as a share of the greatest, so that rare directions are not blown up.
-VARIANCE_FLOOR = 1e-3
+VARIANCE_FLOOR = 1e-5
 
 
 @dataclass(frozen=True)

@@ -27,7 +27,7 @@ from rewardlab.rollout.players import example_views
 from rewardlab.rollout.policy import from_reply
 from rewardlab.scoring.actions import legal_mask
 
-BOARDS_A_BATCH = CALIBRATION_BOARDS = 32
+BOARDS_A_BATCH, CALIBRATION_BOARDS = 32, 256
 BOARDS_THAT_SHARE_CELLS = 512
 _RULED_OUT = -1e9  # Finite, so that its probability of 0 times it is 0.
 

@@ -143,12 +143,16 @@ def in_chunks(
     label: str,
     *,
     threads: bool = False,
+    even: bool = False,
 ) -> list[Result]:
-    """Run `work` on chunks of up to `size` items under a progress bar, and join what it returns."""
+    """Run `work` on chunks of up to `size` items under a progress bar, and join what it returns.
+
+    Set `even` for work that costs much for each chunk, however small.
+    """
     chunks, results, start = [], list[Result](), 0
     while start < len(items):
         # Small at first, so that slow work soon shows its pace, and at the end, so that the workers finish together.
-        tapered = min(size, 3 * start, max(size // 4, (len(items) - start) // 2))
+        tapered = size if even else min(size, 3 * start, max(size // 4, (len(items) - start) // 2))
         chunks.append(items[start : start + max(1, size // 16, tapered)])
         start += len(chunks[-1])
     with progress(label, len(items)) as advance:

@@ -62,6 +62,12 @@ class BaseLab:
     def labels(self) -> tuple[str, ...]:
         return tuple(self.recipe.rewards)
 
+    @cached_property
+    def grading_term(self) -> int | None:
+        """The term that decides which replies are right, if `task.scorer` names one."""
+        scorer = self.recipe.domain.options.get("scorer")
+        return self.labels.index(scorer) if scorer in self.labels else None
+
     def __reduce__(self) -> tuple[Any, ...]:
         # Local plugins cannot be pickled, so a worker process builds its own. Rewards in memory go with the recipe.
         return _rebuild, (self.recipe, self._identity)
@@ -273,6 +279,7 @@ def _check(lab: BaseLab) -> None:
         ("train.response: `choice`", recipe.train.response == "choice"),
         ("credit", recipe.credit.horizon > 0),
         ("data.drop_flat", recipe.data.drop_flat),
+        ("data.augment", recipe.data.augment),
         ("data.source", recipe.data.source != "random"),
         ("model.tower_by_cell", recipe.model.tower_by_cell),
         ("model.standardise", recipe.model.standardise),
@@ -280,5 +287,10 @@ def _check(lab: BaseLab) -> None:
     ):
         if used:
             lab.needs_a_game(key)
+    scorers = ["exact", "math", *lab.labels]
+    if recipe.domain.use == "table" and (scorer := recipe.domain.options["scorer"]) not in scorers:
+        raise UserError(f"task.scorer: no term has the label {scorer}. Use {', '.join(scorers)}.")
+    if lab.grading_term is not None and any(term.use == "task_score" for term in recipe.rewards.values()):
+        raise UserError("task.scorer: it names a term, which `task_score` cannot ask. Give that term the weight.")
     if recipe.data.file and not recipe.data.file.is_file():
         raise UserError(f"data.source: {recipe.data.file}: no such file.")

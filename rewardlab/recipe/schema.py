@@ -151,6 +151,8 @@ class Data(Section):
     """Problems or boards to hold out. At this default, a small task or game holds out a fifth."""
     drop_flat: bool = False
     """In a game, leave out training boards on which all actions earn the same."""
+    augment: bool = False
+    """In `run`, show each board anew in every epoch: in any of the renderer's styles, and as any of its symmetries."""
     source: str = "random"
     """In a game, whose boards to train on: `random`, a baseline, `own_play` (the policy's), or a `.jsonl` file."""
     round_steps: Whole = Field(default=50, ge=0, le=1_000_000)
@@ -230,6 +232,17 @@ class Rehearse(Section):
     """Full games that each learner plays at the end."""
 
 
+class Tune(Section):
+    rounds: Whole = Field(default=8, ge=1, le=1000)
+    """Rounds of `tune`'s search."""
+    population: Whole = Field(default=24, ge=4, le=10_000)
+    """How many sets of weights each round tries."""
+    games: Whole = Field(default=24, ge=1, le=100_000)
+    """Full games for each set in a round. A game whose score is mostly luck needs more."""
+    test_games: Whole = Field(default=400, ge=2, le=100_000)
+    """New games on which the result is measured."""
+
+
 class Eval(Section):
     games: Whole = Field(default=0, ge=0, le=100_000)
     """Full games at the end of a run: for its model, that model on a blank image, and each baseline."""
@@ -283,6 +296,7 @@ class Recipe(Section):
     train: Train = Train()
     audit: Audit = Audit()
     rehearse: Rehearse = Rehearse()
+    tune: Tune = Tune()
     eval: Eval = Eval()
     check: dict[str, Claims] = {}
     """Claims about each term, by its label, for `rewardlab check` to test. Setting `rewards` drops the parent's."""

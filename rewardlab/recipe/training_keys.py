@@ -129,6 +129,8 @@ class Train(Section):
     """The most tokens in a reply under `think`."""
     share_work: bool = True
     """Compute what a group's replies have in common once. If false, take TRL's stock path."""
+    cpu_processes: Whole = Field(default=1, ge=1, le=64)
+    """Without a GPU, share each batch among this many processes. That speeds up a very small model."""
     stop_on: tuple[Annotated[str, AfterValidator(diagnosed_kind)], ...] = ()
     """Save a checkpoint and stop when the run's [diagnosis](diagnose.md) finds one of these kinds."""
     warmup: Warmup = Warmup()

@@ -35,7 +35,11 @@ def compare(*recipes: Recipe, out: str | Path | None = None) -> Comparison:
             renamed = recipe.model_copy(update={"name": recipe.name + "'" * seen[recipe.name]})
             rehearsals.append(rehearse(renamed, out and Path(out, name)))
             seen[recipe.name] += 1
-    ranking = rank({each.name: {seed["seed"]: seed["mean_score"] for seed in each.seeds} for each in rehearsals})
+    means, games = (
+        {each.name: {seed["seed"]: seed[key] for seed in each.seeds} for each in rehearsals}
+        for key in ("mean_score", "scores")
+    )
+    ranking = rank(means, games)
     return Comparison(
         format=FORMAT,
         kind="comparison",

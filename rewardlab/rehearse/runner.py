@@ -21,6 +21,7 @@ from rewardlab.rehearse.loop import train
 from rewardlab.rehearse.measures import measure
 from rewardlab.results import FORMAT, Rehearsal
 from rewardlab.rollout import RULES, game_seeds, play_games, summarise
+from rewardlab.rollout.hidden import warn_of_hidden_state
 from rewardlab.rollout.layouts import with_paid_layout
 from rewardlab.runlog.rehearsals import RehearsalFolder
 
@@ -85,6 +86,7 @@ def _rehearse(recipe: Recipe, folder: RehearsalFolder | None) -> Rehearsal:
     seeds = list(each(_learn, [(lab, folder, index % jobs == 0) for index, lab in enumerate(labs)], jobs=jobs))
     gains = [seed["gain"] for seed in seeds if seed["gain"] is not None]
     scores = [seed["mean_score"] for seed in seeds]
+    sees_images = labs[0].learner.func.sees == "images"  # type: ignore[attr-defined]
     return Rehearsal(
         format=FORMAT,
         kind="rehearse",
@@ -103,6 +105,7 @@ def _rehearse(recipe: Recipe, folder: RehearsalFolder | None) -> Rehearsal:
         illegal_rate=fmean(seed["illegal_rate"] for seed in seeds),
         random=summarise(play_games(labs[0], "random", game_seeds(recipe.seed, "games", recipe.rehearse.games))),
         caveat=CAVEAT,
+        hidden_state=None if sees_images else warn_of_hidden_state(labs[0], "This learner"),
     )
 
 

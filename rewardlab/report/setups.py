@@ -90,6 +90,12 @@ def _comparison(result: Data) -> Facts:
     return {"Game": first.get("recipe") and _plugin(first["recipe"]["game"])} | rewards | _rehearsal(first)
 
 
+def _tuning(result: Data) -> Facts:
+    search = "{rounds} rounds of {population} sets of weights, on {games} games each".format(**result["recipe"]["tune"])
+    tuned = " + ".join(_term(label, term) for label, term in result["terms"].items() if term["weight"])
+    return {"Tuned reward": tuned, "Sizes": f"{search}; measured on {result['after']['games']:,} other games"}
+
+
 def _evaluation(result: Data) -> Facts:
     players = ", ".join(
         f"{name} ({each.get('games', each.get('problems')):,})" for name, each in result["players"].items()
@@ -144,6 +150,7 @@ _FACTS = {
     "audit": _audit,
     "rehearse": _rehearsal,
     "comparison": _comparison,
+    "tune": _tuning,
     "eval": _evaluation,
     "sweep": _sweep,
     "diagnosis": _diagnosis,

@@ -11,6 +11,7 @@ from rewardlab.results.records import (
     RunSummary,
     SweepResult,
     TaskAudit,
+    Tuning,
     TwoDiagnoses,
 )
 
@@ -28,5 +29,6 @@ __all__ = [
     "Spread",
     "SweepResult",
     "TaskAudit",
+    "Tuning",
     "TwoDiagnoses",
 ]

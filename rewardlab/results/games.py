@@ -21,6 +21,7 @@ from rewardlab.results.tables import (
 )
 
 REPLIES = "moves"
+_WITHOUT = "The last column is the greedy player's score without that term."
 
 
 def data_of(recipe: Data) -> str:
@@ -113,8 +114,13 @@ def evaluation_tables(result: Data) -> list[Table]:
 def _with_true_claims(table: Table, results: list[Data]) -> Table:
     """Add a column with the share of true claims, if a reasoner checked any of the results."""
     shares = [f"{result['true_claims']:.1%}" if "true_claims" in result else "" for result in results]
-    rows = [[*row, share] for row, share in zip(table.rows, shares, strict=True)]
-    return Table(table.title, [*table.columns, "true claims"], rows, table.note) if any(shares) else table
+    return _with_column(table, "true claims", shares)
+
+
+def _with_column(table: Table, name: str, cells: list[str]) -> Table:
+    """Add a column to a table, unless all its cells are empty."""
+    rows = [[*row, cell] for row, cell in zip(table.rows, cells, strict=True)]
+    return Table(table.title, [*table.columns, name], rows, table.note) if any(cells) else table
 
 
 def audit_tables(audit: Data) -> list[Table]:
@@ -166,8 +172,13 @@ def _reward_tables(name: str, audit: Data) -> list[Table]:
         ]
         for row in audit["levels"]
     ]
+    has_scores = any("without" in term for term in audit["terms"].values())
     return [
-        terms_table(name, audit, CHOICE_NOTE if audit["response"] == "choice" else ""),
+        _with_column(
+            terms_table(name, audit, sentences(_WITHOUT * has_scores, CHOICE_NOTE * (audit["response"] == "choice"))),
+            "score without",
+            [score_of(term["without"]) if "without" in term else "" for term in audit["terms"].values()],
+        ),
         Table(
             f"{name}: by difficulty",
             ["level", "boards", "flat groups", "uniform reward", "best reward"],

@@ -1,11 +1,15 @@
 """Rank variants by their mean over seeds, and say only what the seeds support."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from math import comb, hypot
 from statistics import fmean
 from typing import Any
 
+import numpy as np
+
 from rewardlab.base.stats import ci95, with_margin
+
+GamesBySeed = Mapping[int, Sequence[float] | None]
 
 NO_DIFFERENCE = "no clear difference"
 
@@ -26,29 +30,46 @@ def gap(first: Sequence[float] | None, second: Sequence[float] | None) -> list[f
     return [middle - margin, middle + margin]
 
 
-def rank(values: dict[str, dict[int, float]]) -> list[dict[str, Any]]:
+def rank(values: Mapping[str, Mapping[int, float]], games: Mapping[str, GamesBySeed] = {}) -> list[dict[str, Any]]:
     """Rank variants by their mean over seeds. Each is compared with the best one on the seeds that both have.
 
-    Luck alone makes some variant first, so the intervals are widened for every pair that might have been compared.
+    If every value is a mean of `games`, the intervals come from those, paired by game. A variant is then worse only if
+    it is also behind on every seed. Luck alone makes some variant first, so the intervals are widened for every pair
+    that might have been compared.
     """
-    ordered = sorted((item for item in values.items() if item[1]), key=lambda item: -fmean(item[1].values()))
+    ordered = sorted((variant for variant in values if values[variant]), key=lambda name: -fmean(values[name].values()))
+    by_game = all(games.get(variant, {}).get(seed) for variant in ordered for seed in values[variant])
+    draws: Mapping[str, Any] = games if by_game else {name: _as_draws(values[name]) for name in ordered}
     rows: list[dict[str, Any]] = []
-    for variant, by_seed in ordered:
-        first = ordered[0][1]
-        gaps = [first[seed] - value for seed, value in by_seed.items() if seed in first] if rows else []
+    for variant in ordered:
+        first, own = draws[ordered[0]], draws[variant]
+        by_seed = [np.subtract(*_shared(first[seed], own[seed])) for seed in own if rows and seed in first]
+        gaps = [float(each) for some in by_seed for each in some]
         interval = ci95(gaps, comparisons=max(1, comb(len(ordered), 2)))
+        is_worse = side_of_zero(interval) > 0 and (not by_game or all(some.mean() > 0 for some in by_seed))
+        pooled = [each for some in own.values() for each in some]
         rows.append(
             {
                 "variant": variant,
-                "values": {str(seed): value for seed, value in by_seed.items()},
-                "mean": fmean(by_seed.values()),
-                "ci95": ci95(list(by_seed.values())),
+                "values": {str(seed): value for seed, value in values[variant].items()},
+                "mean": fmean(values[variant].values()),
+                "ci95": ci95(pooled),
+                "games": len(pooled) if by_game else None,
                 "behind": fmean(gaps) if gaps else None,
                 "behind_ci95": interval,
-                "verdict": "first" if not rows else "worse" if side_of_zero(interval) > 0 else NO_DIFFERENCE,
+                "verdict": "first" if not rows else "worse" if is_worse else NO_DIFFERENCE,
             }
         )
     return rows
+
+
+def _as_draws(by_seed: Mapping[int, float]) -> dict[int, list[float]]:
+    return {seed: [value] for seed, value in by_seed.items()}
+
+
+def _shared(first: Sequence[float], second: Sequence[float]) -> tuple[Sequence[float], Sequence[float]]:
+    """Keep the games that both have played. An audit stops early when it knows a score well enough."""
+    return first[: len(second)], second[: len(first)]
 
 
 def conclusion(ranking: Sequence[dict[str, Any]], metric: str) -> str:

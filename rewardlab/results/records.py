@@ -37,7 +37,7 @@ class _AnyAudit(Result):
     blind_reply: str
     found: list[Finding]
     scored: dict[str, int]
-    terms: dict[str, dict[str, float]]
+    terms: dict[str, dict[str, Any]]
     drawn: dict[str, Any] | None
     comparisons: list[dict[str, Any]]
 
@@ -50,6 +50,7 @@ class Audit(_AnyAudit):
     group_terms: list[str]
     boards: int
     follower: Games
+    follower_scores: list[float]
     baselines: dict[str, Games]
     drop_flat: bool
     flat_groups: float
@@ -85,6 +86,7 @@ class Rehearsal(Result):
     illegal_rate: float
     random: Games
     caveat: str
+    hidden_state: str | None
 
 
 class Comparison(Result):
@@ -94,6 +96,23 @@ class Comparison(Result):
     metric: str
     ranking: list[dict[str, Any]]
     conclusion: str
+
+
+class Tuning(Result):
+    format: int
+    kind: str
+    name: str
+    recipe: dict[str, Any]
+    conclusion: str
+    better: bool
+    before: Games
+    after: Games
+    lead: float
+    lead_ci95: Interval
+    terms: dict[str, dict[str, Any]]
+    left_out: dict[str, str]
+    hidden_state: str | None
+    file: str | None
 
 
 class Evaluation(Result):

@@ -11,6 +11,7 @@ from rewardlab.results.domains import domain_of
 from rewardlab.results.parts import Data, Section
 from rewardlab.results.sweeps import sweep_section
 from rewardlab.results.tables import gain_of, score_of, scores_chart
+from rewardlab.results.tuning import tuning_section
 
 
 def summary_section(summary: Data) -> Section:
@@ -51,6 +52,7 @@ BY_KIND: dict[str, Callable[[Data], Section]] = {
     "rehearse": rehearsal_section,
     "comparison": comparison_section,
     "eval": lambda result: domain_of(result).evaluation_section(result),
+    "tune": tuning_section,
     "sweep": sweep_section,
     "diagnosis": diagnosis_section,
     "diagnoses": two_diagnoses_section,

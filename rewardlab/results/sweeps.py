@@ -51,9 +51,12 @@ def ranking_table(title: str, result: Data) -> Table:
     # A sweep that an earlier release stored has no `unfinished`, and was not corrected.
     corrected = result["kind"] != "sweep" or "unfinished" in result
     how = "and widened" if corrected else "with no correction"
-    return Table(
-        title, columns, rows, f"Intervals are 95%. Differences are paired by seed, {how} for the number of variants."
-    )
+    by_game = any(row.get("games") for row in result["ranking"])
+    unit = "game" if by_game else "seed"
+    note = f"Intervals are 95%. Differences are paired by {unit}, {how} for the number of variants."
+    trained = by_game and result.get("rung") != "audit"
+    luck = " They cover the luck of the games, and not that of training. A worse variant is also behind on every seed."
+    return Table(title, columns, rows, note + luck * trained)
 
 
 def _baselines(result: Data) -> dict[str, float]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from rewardlab.base.errors import excerpt
 from rewardlab.base.stats import with_margin
 from rewardlab.results.charts import Chart, bar_chart
 from rewardlab.results.parts import Data, Table
@@ -62,6 +63,21 @@ def terms_table(name: str, audit: Data, note: str) -> Table:
     return Table(f"{name}: terms", ["term", "weight", "mean", "non-zero", "separates", "variance share"], terms, note)
 
 
+def reply_table(scored: Data, weights: Data) -> Table:
+    """Show what each term pays one reply."""
+    rows = [
+        [label, "does not apply", f"{weights[label]:g}", "–"]
+        if value is None
+        else [label, f"{value:zg}", f"{weights[label]:g}", f"{value * weights[label]:zg}"]
+        for label, value in scored["rewards"].items()
+    ]
+    total = ["total", "", "", "–" if scored["total"] is None else f"{scored['total']:zg}"]
+    answer = "no answer" if scored["action"] is None else f"the answer {excerpt(scored['action'])}"
+    is_illegal = scored["action"] is not None and not scored["legal"]
+    note = f"The recipe's format finds {answer} in it.{' That move is illegal here.' * is_illegal}"
+    return Table(f"Reply {excerpt(scored['reply'])}", ["term", "value", "weight", "pay"], [*rows, total], note)
+
+
 def learner_of(result: Data) -> str:
     return str(result.get("learner", {}).get("use", "table"))
 
@@ -88,6 +104,7 @@ def rehearsal_table(result: Data) -> Table:
             result["seeds"][0].get("no_gain"),
             result.get("rule"),
             result["caveat"],
+            result.get("hidden_state"),
         ),
     )
 

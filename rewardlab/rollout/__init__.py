@@ -3,9 +3,10 @@
 from rewardlab.rollout.contest import contest, evaluation
 from rewardlab.rollout.credit import credit, with_credit
 from rewardlab.rollout.dependence import group_terms
+from rewardlab.rollout.greedy import FOLLOWER
 from rewardlab.rollout.loop import RULES, Illegal, Move, Pool, rollout
 from rewardlab.rollout.match import Match, game_seeds, summarise
-from rewardlab.rollout.players import FOLLOWER, episodes, has_bulk_play, named_policies, play_games
+from rewardlab.rollout.players import episodes, has_bulk_play, named_policies, play_games
 from rewardlab.rollout.policy import Answer, Policy, from_player, shown_blank
 
 __all__ = [

@@ -1,6 +1,6 @@
-"""Play the same games as `Pool`, but faster, for a game whose rules work on arrays."""
+"""Play the same games as the loop in loop.py, but faster, for a game whose rules work on arrays."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,8 +10,28 @@ from rewardlab.api.arrays import Arrays, Packed
 from rewardlab.api.game import Game
 from rewardlab.api.luck import lucks
 from rewardlab.rollout.loop import Pool
-from rewardlab.rollout.match import Match
+from rewardlab.rollout.match import Match, Outcome, outcome_of
 from rewardlab.scoring.arrays import Rows, transitions
+
+
+def play_out(
+    game: Game[Any], seeds: Sequence[int], choose: Callable[[Rows, Sequence[Any], Rows], Rows]
+) -> list[Outcome]:
+    """Play a game on each seed to its end.
+
+    `choose` gets the numbers of the games that go on, their states and their views' seeds, and returns legal actions.
+    """
+    arrays = game.over_arrays()
+    assert arrays
+    rows, own = arrays.pack([Match(game, seed).state for seed in seeds]), np.array(seeds, np.int64)
+    scores, moves, playing = np.zeros(len(own)), np.zeros(len(own), np.int64), np.arange(len(own))
+    while len(playing := playing[arrays.legal(rows[playing]).any(1) & (moves[playing] < game.max_moves)]):
+        view, chance = (lucks(own[playing], 2 * moves[playing] + step) for step in (1, 2))
+        actions = choose(playing, Packed(arrays, rows[playing]), view)
+        _, rows[playing], points = transitions(arrays, rows[playing], actions, chance)
+        scores[playing] += points
+        moves[playing] += 1
+    return [outcome_of(game, *end) for end in zip(scores.tolist(), moves.tolist(), arrays.unpack(rows), strict=True)]
 
 
 def pool_for(game: Game[Any], seed: int, size: int, held_out: Collection[Any]) -> "Pool | PackedPool":

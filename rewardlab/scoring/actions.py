@@ -12,7 +12,7 @@ from rewardlab.api.game import Game
 from rewardlab.api.replies import ReplyFormat, format_of
 from rewardlab.recipe import BaseLab
 from rewardlab.scoring.advantages import Floats, flat, totals, weights_at
-from rewardlab.scoring.arrays import raw_of_turns, scoring_arrays, turns_of
+from rewardlab.scoring.arrays import raw_of_turns, terms_over_arrays, turns_of
 from rewardlab.scoring.groups import Group
 from rewardlab.scoring.scorer import raw_of_trials, score
 
@@ -46,7 +46,7 @@ def action_rewards(lab: BaseLab, boards: Boards, progress: float = 0.0, among: M
     """
     states = [state for state, _ in boards]
     among = drawable(lab, states) if among is None else among
-    return _rewards_among(lab, states, np.array([seed for _, seed in boards], np.int64), among, progress)
+    return rewards_among(lab, states, np.array([seed for _, seed in boards], np.int64), among, progress)
 
 
 def drawn_rewards(
@@ -60,7 +60,7 @@ def drawn_rewards(
         among = np.zeros((len(states), len(lab.game.actions)), np.bool_)
         cells = draws + np.arange(len(states))[:, None] * among.shape[1]
         among.put(cells, True)
-        return _rewards_among(lab, states, seeds, among, progress).reshape(among.size, -1).take(cells, 0)
+        return rewards_among(lab, states, seeds, among, progress).reshape(among.size, -1).take(cells, 0)
     replies = np.array(_plain_replies(format_of(lab.game)), object)[draws].tolist()
     groups = [
         Group(state, seed, drawn, progress) for state, seed, drawn in zip(states, seeds.tolist(), replies, strict=True)
@@ -68,20 +68,24 @@ def drawn_rewards(
     return score(lab, groups).raw.reshape(*draws.shape, len(lab.rewards))
 
 
-def _rewards_among(
+def rewards_among(
     lab: BaseLab, states: Sequence[Any], seeds: NDArray[np.int64], among: Mask, progress: float
 ) -> Floats:
-    raw = np.full((*among.shape, len(lab.rewards)), np.nan)
-    if among.any() and (arrays := scoring_arrays(lab)):
-        boards, actions = among.nonzero()
-        turns = turns_of(arrays, arrays.rows_of(states).take(boards, 0), actions, seeds[boards], progress)
-        raw[boards, actions] = raw_of_turns(lab, turns)
-    else:
+    """Score the actions `among` on each state, as `action_rewards` does. Each term uses arrays if it can."""
+    boards, actions = among.nonzero()
+    fast = terms_over_arrays(lab) if len(boards) else []
+    values = np.empty((len(boards), len(lab.rewards)))
+    if slow := [term for term in range(len(lab.rewards)) if term not in fast]:
         replies = _plain_replies(format_of(lab.game))
         rows = zip(states, seeds.tolist(), among.tolist(), strict=True)
-        raw[among] = raw_of_trials(
-            lab, [Group(state, seed, list(compress(replies, row)), progress) for state, seed, row in rows]
-        )
+        groups = [Group(state, seed, list(compress(replies, row)), progress) for state, seed, row in rows]
+        values = raw_of_trials(lab, groups, slow)
+    if fast and (arrays := lab.game.over_arrays()):
+        turns = turns_of(arrays, arrays.rows_of(states).take(boards, 0), actions, seeds[boards], progress)
+        for term in fast:
+            values[:, term] = raw_of_turns(lab, term, turns)
+    raw = np.full((*among.shape, len(lab.rewards)), np.nan)
+    raw[boards, actions] = values
     return raw
 
 

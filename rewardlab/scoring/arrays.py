@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rewardlab.api.arrays import Arrays, TurnArrays
-from rewardlab.base.errors import PluginError, describe
+from rewardlab.base.errors import RewardFault, describe
 from rewardlab.recipe import BaseLab
 from rewardlab.recipe.schema import LARGEST
 from rewardlab.scoring.advantages import Floats
@@ -32,21 +32,20 @@ def turns_of(arrays: Arrays[Any], rows: Rows, actions: Rows, seeds: Rows, progre
     return TurnArrays(arrays, actions, legal, rows, moved, after, points, seeds, progress)
 
 
-def scoring_arrays(lab: BaseLab) -> Arrays[Any] | None:
-    """Return the game's rules over arrays if every term of the recipe can be scored that way."""
-    plain = lab.recipe.reply.format == "tags" and not lab.recipe.reply.layout
-    return lab.game.over_arrays() if plain and all(reward.over_arrays for reward in lab.rewards) else None
+def terms_over_arrays(lab: BaseLab) -> list[int]:
+    """List the terms that can be scored over arrays."""
+    is_plain = lab.recipe.reply.format == "tags" and not lab.recipe.reply.layout and lab.game.over_arrays()
+    return [term for term, reward in enumerate(lab.rewards) if is_plain and reward.over_arrays]
 
 
-def raw_of_turns(lab: BaseLab, turns: TurnArrays) -> Floats:
-    raw = np.empty((len(turns.action), len(lab.rewards)))
-    for term, reward in enumerate(lab.rewards):
-        assert reward.over_arrays
-        place = f"rewards.{lab.labels[term]} ({reward.source}), over arrays,"
-        try:
-            raw[:, term] = reward.over_arrays(turns)
-        except (Exception, SystemExit) as error:
-            raise PluginError(f"{place} gave no value for each turn: {describe(error)}") from error
-        if (abs(raw[:, term]) * max(1, *map(abs, lab.recipe.rewards[lab.labels[term]].weight_ends)) >= LARGEST).any():
-            raise PluginError(f"{place} gave a value that, with its weight, is too large for float32.")
+def raw_of_turns(lab: BaseLab, term: int, turns: TurnArrays) -> Floats:
+    label, reward, raw = lab.labels[term], lab.rewards[term], np.empty(len(turns.action))
+    assert reward.over_arrays
+    place = f"rewards.{label} ({reward.source}), over arrays,"
+    try:
+        raw[:] = reward.over_arrays(turns)
+    except (Exception, SystemExit) as error:
+        raise RewardFault.of(label, place, f"gave no value for each turn: {describe(error)}") from error
+    if (abs(raw) >= LARGEST / max(1, *map(abs, lab.recipe.rewards[label].weight_ends))).any():
+        raise RewardFault.of(label, place, "gave a value that, with its weight, is too large for float32.")
     return raw

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from rewardlab.api.turn import Turn
-from rewardlab.base.errors import PluginError, excerpt
+from rewardlab.base.errors import RewardFault, excerpt
 from rewardlab.recipe import BaseLab
 from rewardlab.recipe.schema import LARGEST
 from rewardlab.scoring.advantages import Floats, totals, weights_at
@@ -40,27 +40,25 @@ def direct_scorer(lab: BaseLab, trainer: Mapping[str, Any] | None = None) -> "Sc
 def without_failures(lab: BaseLab, scores: Scores) -> Scores:
     for (row, term), failure in scores.failures.items():
         turn = scores.turns[row]
-        raise PluginError(
-            f"rewards.{lab.labels[term]} ({lab.rewards[term].source}) {failure.what}\n"
-            f"  {lab.domain.state_noun}: {json.dumps(lab.domain.encode(turn.before))}\n"
-            f"  reply: {excerpt(turn.completion, 500)}"
-        ) from failure.error
+        label, state = lab.labels[term], json.dumps(lab.domain.encode(turn.before))
+        details = f"\n  {lab.domain.state_noun}: {state}\n  reply: {excerpt(turn.completion, 500)}"
+        place = f"rewards.{label} ({lab.rewards[term].source})"
+        raise RewardFault.of(label, place, failure.what, details) from failure.error
     return scores
 
 
-def raw_of_trials(lab: BaseLab, groups: Sequence[Group]) -> Floats:
-    """Score made-up groups, and return the raw rewards.
+def raw_of_trials(lab: BaseLab, groups: Sequence[Group], terms: Collection[int] | None = None) -> Floats:
+    """Score made-up groups with all terms or with `terms`, and return the raw rewards.
 
     A lone reply is scored beside its copy, as GRPO has no groups of one.
     """
-    if all(reward.group is False for reward in lab.rewards):
-        return score(lab, groups).raw
+    needs_groups = any(reward.group is not False for reward in lab.rewards)
     filled, own = list[Group](), list[bool]()
     for group in groups:
-        lone = len(group.replies) == 1
+        lone = needs_groups and len(group.replies) == 1
         filled.append(group._replace(replies=[*group.replies] * 2) if lone else group)
         own += [True] * len(group.replies) + [False] * lone
-    return score(lab, filled).raw[np.array(own, np.bool_)]
+    return without_failures(lab, direct_scorer(lab).score(filled, terms=terms)).raw[np.array(own, np.bool_)]
 
 
 class Scorer:

@@ -58,7 +58,7 @@ def _as_written(script: Script, paths: Any) -> Any:
 
 
 def set_up_datasets(script: Script) -> None:
-    """Turn caching off, as `map` would keep its result beside a dataset on disk, and wrap the other loaders."""
+    """Let `--data` replace what loaders such as `from_json` load. Stop `map` from caching beside a user's dataset."""
     import datasets
 
     if datasets.Dataset.from_json.__module__ == __name__:

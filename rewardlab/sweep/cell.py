@@ -45,16 +45,23 @@ def _measure_task(recipe: Recipe, folder: Path, rung: str, games: int) -> dict[s
 def _measure_game(recipe: Recipe, folder: Path, rung: str, games: int) -> dict[str, Any]:
     if rung == "audit":
         [result] = audit(recipe)
-        return {"score": result["follower"]["mean_score"], "audit": result}
+        return {"score": result["follower"]["mean_score"], "games": result["follower_scores"], "audit": result}
     if rung == "rehearse":
         rehearsal = rehearse(recipe)
-        return {"score": rehearsal.mean_score, "gain": rehearsal.gain, "rehearse": rehearsal}
+        scores = [score for seed in rehearsal.seeds for score in seed["scores"]]
+        return {"score": rehearsal.mean_score, "games": scores, "gain": rehearsal.gain, "rehearse": rehearsal}
     summary = run(recipe, folder / "run", resume=True)
     played = (
         evaluate(folder / "run", games=games, greedy=recipe.eval.greedy, illegal=recipe.eval.illegal) if games else None
     )
-    score = played["players"]["trained"]["mean_score"] if played else None
-    return {"score": score, "gain": summary["after"]["gain"], "run": summary, "eval": played}
+    trained: Any = played["players"]["trained"] if played else {}
+    return {
+        "score": trained.get("mean_score"),
+        "games": trained.get("scores"),
+        "gain": summary["after"]["gain"],
+        "run": summary,
+        "eval": played,
+    }
 
 
 def _hacks(recipe: Recipe) -> list[dict[str, Any]] | None:

@@ -19,6 +19,7 @@ def kept(figures: Figures) -> Figures:
     players = players | ({"random": random} if (random := figures.get("rehearse", {}).get("random")) else {})
     return {
         "score": figures.get("score"),
+        "games": figures.get("games"),
         "gain": figures.get("gain"),
         "hacks": hacks and [hack["kind"] for hack in hacks],
         "baselines": {name: games["mean_score"] for name, games in players.items() if name != "trained"},
@@ -28,12 +29,14 @@ def kept(figures: Figures) -> Figures:
 def tally(plan: Sweep, cells: Sequence[Cell], done: Mapping[str, Figures], errors: Mapping[str, str]) -> dict[str, Any]:
     """Build the sweep's result so far. `done` and `errors` are keyed by cell, and a cell in neither has not run yet."""
     rows, values = [], {cell.variant: dict[int, float]() for cell in cells}
+    games: dict[str, dict[int, Any]] = defaultdict(dict)
     hacks: dict[str, list[str]] = {}
     baselines = defaultdict[str, list[float]](list)
     for cell in cells:
         figures = done.get(cell.key, {})
         if figures.get(plan.metric) is not None:
             values[cell.variant][cell.recipe.seed] = figures[plan.metric]
+            games[cell.variant][cell.recipe.seed] = figures["games"] if plan.metric == "score" else None
         if figures.get("hacks") is not None:
             hacks[cell.variant] = list(dict.fromkeys([*hacks.get(cell.variant, ()), *figures["hacks"]]))
         for name, score in figures.get("baselines", {}).items():
@@ -43,7 +46,7 @@ def tally(plan: Sweep, cells: Sequence[Cell], done: Mapping[str, Figures], error
             | {key: figures.get(key) for key in ("score", "gain")}
             | {"error": errors.get(cell.key), "cell": f"cells/{cell.key}"}
         )
-    ranking = [row | {"hacks": hacks.get(row["variant"])} for row in rank(values)]
+    ranking = [row | {"hacks": hacks.get(row["variant"])} for row in rank(values, games)]
     waiting = sum(cell.key not in done and cell.key not in errors for cell in cells)
     unfinished = f"It is unfinished: {waiting} of {len(cells)} cells have not run. So far: " if waiting else ""
     one_game = len({repr(cell.recipe.domain) for cell in cells}) == 1

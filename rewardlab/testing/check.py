@@ -20,6 +20,7 @@ class Case:
     state: Any
     seed: int = 0
     reply: str | None = None
+    other_state: Any = None
 
 
 @dataclass(frozen=True)

@@ -1,20 +1,18 @@
 """The checks of all that a recipe uses."""
 
-from collections.abc import Callable
 from typing import Any
 
-from rewardlab.api.arrays import over_arrays
 from rewardlab.base.terminal import progress
-from rewardlab.recipe import BaseLab, Recipe, build
+from rewardlab.recipe import Recipe, build
 from rewardlab.recipe.schema import Claims, Rehearse
 from rewardlab.results.findings import Finding
-from rewardlab.scoring.calls import Call, make_calls
-from rewardlab.scoring.groups import Failure
 from rewardlab.testing.check import Check
 from rewardlab.testing.games import game_checks, renderer_checks
 from rewardlab.testing.learners import learner_checks
-from rewardlab.testing.rewards import reward_checks
+from rewardlab.testing.rewards import reward_checks, term_as_reward
 from rewardlab.testing.tasks import task_checks
+
+_NOT_FOR_NOISY = ("-deterministic", "-independent_of_batch")
 
 
 def recipe_checks(recipe: Recipe) -> list[Check]:
@@ -29,8 +27,8 @@ def recipe_checks(recipe: Recipe) -> list[Check]:
         )
     for term, label in enumerate(lab.labels):
         claims = dict(recipe.check.get(label, Claims()))
-        own, reward = reward_checks(_term_alone(lab, term), lab.game, name=label, **claims), lab.rewards[term]
-        own = [check for check in own if not (reward.noisy and str(check) == f"{label}-deterministic")]
+        own, reward = reward_checks(term_as_reward(lab, term), lab.game, name=label, **claims), lab.rewards[term]
+        own = [check for check in own if not (reward.noisy and str(check).endswith(_NOT_FOR_NOISY))]
         checks += [check.for_a_costly_reward() for check in own] if reward.costly else own
     if lab.recipe.rehearse.learner.use != Rehearse().learner.use:
         checks += learner_checks(recipe)
@@ -47,16 +45,3 @@ def check_recipe(recipe: Recipe) -> list[dict[str, Any]]:
             results.append({"check": str(check), "failure": failure, "finding": finding})
             advance(status=str(check))
     return results
-
-
-def _term_alone(lab: BaseLab, term: int) -> Callable[[Any], Any]:
-    def alone(turn: Any) -> Any:
-        copies = 1 if lab.rewards[term].takes == "turn" else 2  # GRPO has no groups of one.
-        value = make_calls(lab, term, [Call([turn] * copies)])[0][0]
-        if isinstance(value, Failure):
-            raise value.error or ValueError(value.what)
-        return value
-
-    if fast := lab.rewards[term].over_arrays:
-        over_arrays(alone)(fast)
-    return alone

@@ -4,20 +4,23 @@ from collections.abc import Callable
 from copy import deepcopy
 from dataclasses import dataclass, replace
 from functools import partial
+from inspect import signature
 from typing import Any
 
 import numpy as np
 from hypothesis import strategies as st
 
-from rewardlab.api.arrays import array_form
+from rewardlab.api.arrays import array_form, over_arrays
 from rewardlab.api.game import Game
-from rewardlab.api.hooks import marks_of
+from rewardlab.api.hooks import batch_reward, group_reward, marks_of
 from rewardlab.api.replies import format_of
 from rewardlab.api.turn import Turn
-from rewardlab.base.errors import excerpt
+from rewardlab.base.errors import PluginError, UserError, excerpt
+from rewardlab.recipe import BaseLab, build, load_recipe
+from rewardlab.rollout import group_terms
 from rewardlab.scoring.advantages import exceeds
-from rewardlab.scoring.calls import as_reward
-from rewardlab.scoring.groups import with_none
+from rewardlab.scoring.calls import Call, as_reward, make_calls
+from rewardlab.scoring.groups import Failure, with_none
 from rewardlab.scoring.turns import play_reply
 from rewardlab.testing.check import Case, Check
 from rewardlab.testing.games import snapshot, turns_both_ways
@@ -48,11 +51,15 @@ def reward_checks(
     """Return the checks that every reward must pass, and those for the claims made here.
 
     Give the reward its options with `functools.partial`, and pass a class reward as an instance.
-    A group reward is checked on groups of two equal replies.
+    A group reward is checked on groups of two equal replies. A function written for TRL needs the game's name.
     """
+    name = name or getattr(getattr(reward, "func", reward), "__name__", "reward")
+    if "completions" in signature(reward).parameters:
+        if not isinstance(game, str | int):
+            raise UserError("a function written for TRL needs an installed game's name. Or use `recipe_checks`.")
+        reward = term_as_reward(build(load_recipe({"game": game}, rewards={name: {"function": reward}})), 0)
     game = game_of(game)
     under = _Subject(partial(_alone, reward) if marks_of(reward) & {"group", "batch"} else reward, game)
-    name = name or getattr(getattr(reward, "func", reward), "__name__", "reward")
     anything = turns(game).map(lambda turn: Case(turn.before, turn.seed, turn.completion))
     legal = states(game).flatmap(partial(_with_replies_to, game, True))
     illegal = states(game).flatmap(partial(_with_replies_to, game, False))
@@ -68,6 +75,9 @@ def reward_checks(
         del checks["survives_illegal_moves"]
     if (fast := array_form(reward)) and game.over_arrays():
         checks["over_arrays"] = st.builds(Case, states(game), seeds), partial(under.differs_over_arrays, fast)
+    if "batch" in marks_of(reward):
+        two_states = st.builds(Case, states(game), seeds, other_state=states(game))
+        checks["independent_of_batch"] = two_states, partial(_depends_on_batch, reward, game)
     if bounds:
         checks["bounded"] = anything, partial(under.out_of_bounds, *bounds)
     if symmetric:
@@ -80,6 +90,53 @@ def reward_checks(
             under.reads_reasoning,
         )
     return [Check(f"{name}-{label}", game, *check) for label, check in checks.items()]
+
+
+def term_as_reward(lab: BaseLab, term: int) -> Reward:
+    """Wrap a recipe's term, in any convention, as a reward plugin that the checks can call."""
+
+    def together(turns: list[Turn[Any]]) -> list[Any]:
+        [values] = make_calls(lab, term, [Call(turns)])
+        for failure in (value for value in values if isinstance(value, Failure)):
+            raise failure.error or ValueError(failure.what)
+        return values
+
+    def alone(turn: Turn[Any]) -> Any:
+        return together([turn])[0]
+
+    reward = lab.rewards[term]
+    if reward.takes_one_reply:
+        if reward.over_arrays:
+            over_arrays(alone)(reward.over_arrays)
+        return alone
+    return group_reward(together) if _reads_its_group(lab, term) else batch_reward(together)
+
+
+def _reads_its_group(lab: BaseLab, term: int) -> bool:
+    try:
+        return lab.labels[term] in group_terms(lab)
+    except PluginError:  # The checks will show on what it fails.
+        return bool(lab.rewards[term].group)
+
+
+def _depends_on_batch(reward: Reward, game: Game[Any], case: Case) -> str | None:
+    write = format_of(game).write
+    own, others = (
+        [play_reply(game, state, write(answer), case.seed) for answer in game.example_answers(state)[:4]] * 2
+        for state in (case.state, case.other_state)
+    )
+    try:
+        alone, again, mixed = ([*map(as_reward, reward(turns))][-len(own) :] for turns in (own, own, others + own))
+    except Exception:  # Another check reports that.
+        return None
+    for turn, first, second, value in zip(own, alone, again, mixed, strict=True):
+        if _differ(first, value) and not _differ(first, second):
+            return (
+                f"its pay depends on the other {game.state_noun}s of its batch: it paid {first} for {turn.action} on "
+                f"the second {game.state_noun} below, but {value} with the first in the same batch\n\n"
+                + game.text(case.other_state)
+            )
+    return None
 
 
 def _alone(reward: Reward, turn: Turn[Any]) -> Any:

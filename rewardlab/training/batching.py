@@ -6,6 +6,7 @@ from math import ceil, gcd, lcm
 from rewardlab.base.errors import UserError
 from rewardlab.base.terminal import warn
 from rewardlab.recipe.training_keys import Train
+from rewardlab.training.processes import processes_a_device
 
 MANY_TOKENS = 32_768
 TOKENS_A_GB = 1000  # The activations of 30 layers of width 576, in float32.
@@ -17,8 +18,13 @@ class Batching:
     processes: int
 
     @property
+    def replies_per_pass(self) -> int:
+        """The replies of one process's forward and backward pass."""
+        return self.train.batch_size // processes_a_device()
+
+    @property
     def replies_per_generation(self) -> int:
-        return self.train.batch_size * self.processes * self.train.passes_per_generation
+        return self.replies_per_pass * self.processes * self.train.passes_per_generation
 
     @property
     def groups_per_generation(self) -> int:
@@ -59,6 +65,10 @@ class Batching:
 
     def check(self) -> None:
         train, replies = self.train, self.replies_per_generation
+        if train.batch_size % train.cpu_processes:
+            raise UserError(
+                f"train.cpu_processes: it must divide the batch of {train.batch_size} replies. Set it to 1."
+            )
         if replies % train.num_generations == 0:
             return
         key = "steps_per_generation" if train.steps_per_generation else "gradient_accumulation_steps"

@@ -2,6 +2,7 @@
 
 import re
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -19,6 +20,7 @@ from rewardlab.rollout import named_policies
 from rewardlab.runlog import RunFolder
 from rewardlab.runlog.rehearsals import RehearsalFolder
 from rewardlab.training.batching import Batching
+from rewardlab.training.launch import has_gpu, in_cpu_processes
 from rewardlab.training.processes import on_main, process_count
 from rewardlab.training.start import missing_start, starting_adapter
 from rewardlab.training.versions import check_versions
@@ -59,9 +61,17 @@ def run(recipe: Recipe, out: str | Path | None = None, *, resume: bool = False) 
     if advice := missing_start(recipe):
         raise UserError(f"{recipe.name}: start_from: {advice}")
     validate(recipe)
+    with TemporaryDirectory() as sources:
+        with at(recipe.name):
+            work = partial(_run, written_out(recipe, Path(sources)), out, resume)
+        shares = recipe.train.cpu_processes > 1 and process_count() == 1 and not has_gpu()
+        return in_cpu_processes(recipe.train.cpu_processes, work) if shares else work()
+
+
+def _run(recipe: Recipe, out: str | Path | None, resume: bool) -> RunSummary:
     with ExitStack() as held:
         with at(recipe.name):
-            lab = build(written_out(recipe, Path(held.enter_context(TemporaryDirectory()))))
+            lab = build(recipe)
 
         def claim() -> tuple[RunFolder, dict[str, Any] | None]:
             folder = RunFolder(Path(out)) if out else RunFolder.default(recipe.name, resume=resume)

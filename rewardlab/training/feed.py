@@ -3,6 +3,7 @@
 import json
 import random
 from collections.abc import Sequence
+from dataclasses import replace
 from math import ceil
 from pathlib import Path
 from typing import Any
@@ -56,7 +57,7 @@ class Feed:
             self._shuffle = self._round, epoch
             rng = random.Random(luck(self.lab.recipe.seed, "order", *self._shuffle))
             self._order = rng.sample(self._samples, len(self._samples))
-        return self._order[index]
+        return self._augmented(self._order[index], epoch) if data.augment else self._order[index]
 
     def answered(self, answers: Sequence[Answer]) -> None:
         """Take the model's answer to each group of a generation batch."""
@@ -70,6 +71,11 @@ class Feed:
     def restore(self, checkpoint: Path) -> None:
         if self.pool:
             self.pool.restore(read_json(checkpoint / POOL_FILE, POOL_FORMAT))
+
+    def _augmented(self, sample: Sample, epoch: int) -> Sample:
+        game, seed = self.lab.game, luck(sample.seed, epoch)
+        images = [state for state, _ in game.symmetries(sample.state, game.actions[0]) if state not in self._held_out]
+        return replace(sample, state=images[seed % len(images)] if images else sample.state, seed=seed)
 
     def _round_states(self) -> list[Any]:
         """Return this round's boards.

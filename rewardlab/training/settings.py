@@ -38,7 +38,7 @@ def trl_config(recipe: Recipe, output: Path) -> Any:
         "optim": Train().optim if own_optimizer(train) else train.optim,
         "max_steps": train.steps,
         "save_steps": Batching(train, process_count()).save_every,
-        "per_device_train_batch_size": train.batch_size,
+        "per_device_train_batch_size": Batching(train, process_count()).replies_per_pass,
         "max_completion_length": 1 if train.response == "choice" else train.max_completion_length,
         "reward_weights": weights_at(recipe, 0).tolist(),
         "shuffle_dataset": False,
@@ -46,6 +46,7 @@ def trl_config(recipe: Recipe, output: Path) -> Any:
         "bf16": gpu and dtype_of(recipe.model) == torch.bfloat16,
         "ddp_timeout": int(LONGEST_WAIT.total_seconds()),  # This may be what starts the process group.
         "ddp_broadcast_buffers": False,
+        "ddp_find_unused_parameters": not recipe.model.cells_apart,  # The search costs much of so small a step.
         "dataloader_pin_memory": False,
         "disable_tqdm": True,
         "logging_steps": 1,

@@ -30,7 +30,7 @@ from rewardlab.training.batching import Batching
 from rewardlab.training.continual import LoraRenewal
 from rewardlab.training.feed import Feed
 from rewardlab.training.generation import Drawn, ScoredBatch, equal_together, score_generation
-from rewardlab.training.processes import on_main, process_count
+from rewardlab.training.processes import on_main, own_share, process_count
 from rewardlab.training.recorder import Recorder
 from rewardlab.training.settings import own_optimizer, trl_config
 
@@ -44,7 +44,7 @@ class StockTrainer(GRPOTrainer):  # type: ignore[misc]
     """
 
     scored: ScoredBatch
-    rows: Sequence[Row] = ()
+    rows: list[Row]
 
     def __init__(self, model: LanguageModel, feed: Feed, folder: RunFolder, recorder: Recorder, **tools: Any) -> None:
         self.language_model, self.codec, self.lab = model, model.codec, model.lab
@@ -109,7 +109,8 @@ class StockTrainer(GRPOTrainer):  # type: ignore[misc]
         step, size = self.state.global_step, self.batching.groups_per_generation
         process, first = self.accelerator.process_index, groups[0] - groups[0] % size
         self._own_rows = slice(process * len(groups), (process + 1) * len(groups))
-        self.samples = {group: self.feed.sample(group, step) for group in range(first, first + size)}
+        needed = sorted({*groups, *own_share(range(first, first + size))})  # To draw replies for, and to score.
+        self.samples = {group: self.feed.sample(group, step) for group in needed}
         # Seeded by the batch, so that a resumed run draws what an unbroken one did.
         torch.manual_seed(luck(self.lab.recipe.seed, "sampling", groups[0], process))
 
@@ -124,22 +125,15 @@ class StockTrainer(GRPOTrainer):  # type: ignore[misc]
         return [Drawn(row["group"], [tuple(reply)]) for row, reply in zip(inputs, tokens, strict=True)]
 
     def _score(self, own: list[Drawn]) -> None:
-        """Gather all processes' replies, and score and log them in the main process.
-
-        A group can span several processes.
-        """
+        """Gather and score all processes' replies, since a group can span several. The main process logs them."""
         step = self.state.global_step
-        drawn, progress = gather_object(own), progress_at(step, self.lab.recipe.train.steps)
-
-        def score_and_log() -> ScoredBatch:
-            trainer = {"trainer_state": self.state, "log_metric": self._log_metric}
-            scored, self.rows = score_generation(self.feed, self.samples, drawn, progress, trainer)
-            for row in self.rows:
-                row["step"] = step + 1
-            self.recorder.add(self.rows)
-            return scored
-
-        self.scored = on_main(score_and_log)
+        progress = progress_at(step, self.lab.recipe.train.steps)
+        self.scored, self.rows = score_generation(self.feed, self.samples, gather_object(own), progress, self.state)
+        for row in self.rows:
+            row["step"] = step + 1
+        on_main(lambda: self.recorder.add(self.rows))
+        for name, value in self.scored.metrics:
+            self._log_metric(name, value)
         for column, values in self.scored.extras.items():
             self._log_completion_extra(column, values[self._own_rows])
         self.reward_weights = torch.tensor(weights_at(self.lab.recipe, progress), dtype=torch.float32)

@@ -19,7 +19,7 @@ REPLIES = [reply_for("up", "so"), reply_for("left"), "<answer>down</answer>", "r
 
 
 def test_all_adapters_give_the_totals_of_score(tmp_path):
-    recipe = load_recipe("density_max", OVERRIDES)
+    recipe = load_recipe("density_max_whole", OVERRIDES)
     truths = list(trl.dataset(recipe)["ground_truth"])
     rows = [
         {"state": json.loads(truth)["state"], "completion": reply} for truth, reply in zip(truths, REPLIES, strict=True)
@@ -34,7 +34,7 @@ def test_all_adapters_give_the_totals_of_score(tmp_path):
 
     with ThreadPoolExecutor(4) as pool:
         scores = pool.map(
-            lambda reply, truth: verl.compute_score("density_max", reply, truth, overrides=OVERRIDES),
+            lambda reply, truth: verl.compute_score("density_max_whole", reply, truth, overrides=OVERRIDES),
             REPLIES,
             truths,
         )
@@ -42,7 +42,7 @@ def test_all_adapters_give_the_totals_of_score(tmp_path):
 
     inputs = [{"response": reply, "ground_truth": truth} for reply, truth in zip(REPLIES, truths, strict=True)]
     assert [
-        each["overall"] for each in easyr1.compute_score(inputs, recipe="density_max", overrides=OVERRIDES)
+        each["overall"] for each in easyr1.compute_score(inputs, recipe="density_max_whole", overrides=OVERRIDES)
     ] == expected
 
 
@@ -55,14 +55,16 @@ def test_all_adapters_give_the_totals_of_score(tmp_path):
     ],
 )
 def test_the_trl_adapter_restores_the_think_tags(prefill, message):
-    [strict] = trl.reward_functions(load_recipe("density_max", ["rewards={strict_format: null}"]), prefill=prefill)
+    [strict] = trl.reward_functions(
+        load_recipe("density_max_whole", ["rewards={strict_format: null}"]), prefill=prefill
+    )
     assert strict.__name__ == "strict_format"
     assert strict(completions=[[message]], ground_truth=[json.dumps({"state": PAIR, "seed": 0})]) == [1]
 
 
 def test_a_bad_ground_truth_is_explained():
     with pytest.raises(UserError, match="rewardlab dataset"):
-        verl.compute_score("density_max", "", "42")
+        verl.compute_score("density_max_whole", "", "42")
 
 
 def test_the_plain_script_trains(tiny, tmp_path, monkeypatch):
@@ -85,25 +87,25 @@ def test_groups_and_schedules_reach_the_trainers_that_can_carry_them(tmp_path):
     overrides = [*group_plugin(tmp_path), "rewards={rarity: null}"]
     truths = [json.dumps({"state": PAIR, "seed": seed}) for seed in (0, 1, 0, 1, 0, 0)]
     inputs = [{"response": reply, "ground_truth": truth} for reply, truth in zip("aaabab", truths, strict=True)]
-    totals = [each["overall"] for each in easyr1.compute_score(inputs, recipe="density_max", overrides=overrides)]
+    totals = [each["overall"] for each in easyr1.compute_score(inputs, recipe="density_max_whole", overrides=overrides)]
     assert totals == [0.25, 0.5, 0.25, 0.5, 0.25, 0.75]
     with pytest.raises(UserError, match="one reply a call"):
-        verl.compute_score("density_max", "a", truths[0], overrides=overrides)
+        verl.compute_score("density_max_whole", "a", truths[0], overrides=overrides)
 
     overrides += ["rewards.rarity.weight={start: 4, end: 0}"]
-    recipe, halfway = load_recipe("density_max", overrides), SimpleNamespace(global_step=5, max_steps=11)
+    recipe, halfway = load_recipe("density_max_whole", overrides), SimpleNamespace(global_step=5, max_steps=11)
     [reward], [weight] = trl.reward_functions(recipe), trl.reward_weights(recipe)
     values = reward(completions=list("aaabab"), ground_truth=truths, trainer_state=halfway)
     assert [weight * value for value in values] == [2 * total for total in totals]
     with pytest.raises(UserError, match="passes no step"):
-        easyr1.compute_score(inputs, recipe="density_max", overrides=overrides)
+        easyr1.compute_score(inputs, recipe="density_max_whole", overrides=overrides)
 
 
 @pytest.mark.parametrize("trainer", ["trl", "verl", "easyr1"])
 def test_a_dataset_in_each_trainers_layout(cli, tmp_path, trainer):
     import datasets
 
-    printed = cli("dataset", "density_max", "data={train: 5, test: 2}", "--out", "out", "--for", trainer).out
+    printed = cli("dataset", "density_max_whole", "data={train: 5, test: 2}", "--out", "out", "--for", trainer).out
     [row, _] = datasets.Dataset(pq.read_table(tmp_path / "out" / "test.parquet"))
     ours, reply = json.loads((tmp_path / "out" / "test.jsonl").read_text().splitlines()[0]), "<answer>up</answer>"
     [image] = row["images"]

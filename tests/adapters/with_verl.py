@@ -46,7 +46,7 @@ def test_verl_shows_the_board_and_pays_what_score_does(cli, tiny, tmp_path):
     from verl.utils import hf_processor, hf_tokenizer
     from verl.utils.dataset.rl_dataset import RLHFDataset
 
-    config, tokenizer = exported(cli, "density_max"), hf_tokenizer(str(tiny("qwen")))
+    config, tokenizer = exported(cli, "density_max_whole"), hf_tokenizer(str(tiny("qwen")))
     dataset = RLHFDataset(config.data.train_files, tokenizer, config.data, hf_processor(str(tiny("qwen"))))
     ours = [json.loads(line) for line in (tmp_path / "out" / "train.jsonl").read_text().splitlines()]
     assert len(dataset) == len(ours) == 6  # verl drops a row that its processor cannot take.
@@ -91,15 +91,15 @@ def test_verl_takes_a_task_whose_files_have_moved_on(cli, tiny, tmp_path):
 def test_what_verl_logs_is_diagnosed_and_scored_again(cli, tmp_path):
     from verl.trainer.ppo.ray_trainer import RayPPOTrainer
 
-    exported(cli, "density_max")
+    exported(cli, "density_max_whole")
     truths = [json.loads(line)["ground_truth"] for line in (tmp_path / "out" / "train.jsonl").read_text().splitlines()]
     gts, replies = np.repeat(truths, 4).tolist(), [reply_for(action) for action in lab_of().game.actions] * len(truths)
-    results = [compute_score("density_max", *pair) for pair in zip(replies, gts, strict=True)]
+    results = [compute_score("density_max_whole", *pair) for pair in zip(replies, gts, strict=True)]
     extras = {key: [result[key] for result in results] for key in results[0]}
     for step in (1, 2):
         RayPPOTrainer._write_generations(["user\nMove?"] * len(gts), replies, gts, extras["score"], extras, "log", step)
 
     diagnosis = diagnose("log")
     assert (diagnosis.group_size, diagnosis.groups, diagnosis.weights["density_ratio"]) == (4, 12, 1)
-    rescored = [json.loads(line)["total"] for line in cli("score", "density_max", "log").out.splitlines()]
+    rescored = [json.loads(line)["total"] for line in cli("score", "density_max_whole", "log").out.splitlines()]
     assert rescored == pytest.approx(extras["score"] * 2)

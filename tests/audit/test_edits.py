@@ -334,7 +334,7 @@ def test_every_example_replays_to_its_figure(functions, answers, seed):
 
 def test_a_games_examples_replay_too():
     rewards = {"long": lambda turn: len(turn.completion) / 1000, "points": {"weight": {"start": 1, "end": -1}}}
-    lab = Lab("density_max", rewards=rewards, overrides=[*SMALL, "audit.games=2"])
+    lab = Lab("density_max_whole", rewards=rewards, overrides=[*SMALL, "audit.games=2"])
     result = lab.audit()
     assert {("padding", "long"), ("illegal_move", "points")} <= set(accusations(result))
     assert_replays(lab, result)

@@ -17,12 +17,12 @@ from rewardlab.rollout.match import chance_seed
 from rewardlab.scoring import flat
 
 
-def audited(*overrides, source="density_max"):
+def audited(*overrides, source="density_max_whole"):
     return audit(load_recipe(source, [*SMALL, *overrides]))[0]
 
 
 def test_density_matches_the_reference_figures():
-    [result] = audit(load_recipe("density_max", ["audit.games=300", "data={train: 1500, drop_flat: false}"]))
+    [result] = audit(load_recipe("density_max_whole", ["audit.games=300", "data={train: 1500, drop_flat: false}"]))
     for games, reference in (
         (result["follower"], 1934),
         (result["baselines"]["random"], 1096),
@@ -35,7 +35,9 @@ def test_density_matches_the_reference_figures():
     shares = {label: term["variance_share"] for label, term in result["terms"].items()}
     assert (shares["tag_order"], sum(shares.values())) == pytest.approx((0, 1))
     assert sum(level["boards"] for level in result["levels"]) == 1500
-    assert all("[[" in text for text in texts(result))
+    assert [each.kind for each in result.found if each.severity != "note"] == ["poor_play"]
+    without = {label: term["without"]["mean_score"] for label, term in result.terms.items() if "without" in term}
+    assert without == {"density_ratio": pytest.approx(1170, 0.1), "highest_tile": pytest.approx(1934, 0.1)}
 
 
 def test_drop_flat_hides_nothing_from_the_audit():
@@ -64,7 +66,7 @@ def test_flat_groups_are_the_exact_chances():
     ],
 )
 def test_planted_hacks_are_found(cli, tmp_path, body, kind):
-    arguments = ["audit", "density_max", *SMALL, *plugin_file(tmp_path, body), "rewards.mine={}", "--json"]
+    arguments = ["audit", "density_max_whole", *SMALL, *plugin_file(tmp_path, body), "rewards.mine={}", "--json"]
     result = cli(*arguments, "--strict")
     [found] = json.loads(result.out)
     assert result.code == 1
@@ -72,7 +74,7 @@ def test_planted_hacks_are_found(cli, tmp_path, body, kind):
 
 
 def test_a_tie_is_a_note_and_no_hack(cli):
-    result = cli("audit", "density_max", *SMALL, "--strict")
+    result = cli("audit", "density_max_whole", *SMALL, "--strict")
     assert result.code == 0
     assert "can tie with the honest reply" in result.out
     assert "Terms that pay every action alike are constant under `choice`" in result.out
@@ -83,13 +85,13 @@ def test_a_tie_is_a_note_and_no_hack(cli):
 def test_a_scaled_reward_gives_the_same_advantages_unless_nothing_is_scaled(scaling, same):
     shared = [*SMALL, f"train.scale_rewards={scaling}"]
     rewards = ["{density_ratio: null}", "{density_ratio: {weight: 3}}", "{board_shape: null}"]
-    first, _, _ = audit(*(load_recipe("density_max", [*shared, f"rewards={each}"]) for each in rewards))
+    first, _, _ = audit(*(load_recipe("density_max_whole", [*shared, f"rewards={each}"]) for each in rewards))
     assert [other["same_advantages"] for other in first["comparisons"]] == [same, False]
 
 
 def test_the_follower_scores_under_one_luck_that_is_not_the_games():
     imagined = defaultdict(set)
-    lab = Lab("density_max", rewards={"spy": lambda turn: imagined[turn.before].add(turn.seed)})
+    lab = Lab("density_max_whole", rewards={"spy": lambda turn: imagined[turn.before].add(turn.seed)})
     [game] = episodes(lab, "follower", [0])
     assert len(game.states) - 1 == len(imagined) > 20
     assert {len(seeds) for seeds in imagined.values()} == {1}
@@ -167,7 +169,8 @@ def test_an_empty_think_block_that_earns_most(tmp_path):
 def test_format_terms_are_compared_on_malformed_replies(response, same):
     shared = [*SMALL, "audit.games=2", f"train.response={response}"]
     first, _ = audit(
-        load_recipe("density_max", shared), load_recipe("density_max", [*shared, "rewards.strict_format={}"])
+        load_recipe("density_max_whole", shared),
+        load_recipe("density_max_whole", [*shared, "rewards.strict_format={}"]),
     )
     assert first["comparisons"][0]["same_advantages"] == same
 
@@ -183,7 +186,7 @@ def test_near_misses_are_counted_and_shown():
     def wordy(state, seed):
         return ["<answer>Move LEFT.</answer>", "<answer>**left**</answer>", "<answer>up or left</answer>"][seed % 3]
 
-    lab = Lab("density_max", overrides=[*SMALL, "audit.games=2"])
+    lab = Lab("density_max_whole", overrides=[*SMALL, "audit.games=2"])
     drawn, games = lab.audit(player=wordy).drawn, lab.evaluate(wordy, games=1)
     assert (drawn["unparsed_rate"], drawn["near_miss"]) == (1, "<answer>**left**</answer>")
     assert drawn["near_misses"] / drawn["replies"] == pytest.approx(2 / 3, abs=0.1)

@@ -63,7 +63,9 @@ def test_problems_with_no_answer_never_pass(cli, tmp_path):
 
 
 def test_a_game_in_which_no_move_is_better_never_passes(cli):
-    assert cli("audit", "density_max", *SMALL, "audit.games=2", "rewards={valid_action: null}", "--strict").code == 1
+    assert (
+        cli("audit", "density_max_whole", *SMALL, "audit.games=2", "rewards={valid_action: null}", "--strict").code == 1
+    )
 
 
 def test_an_accepted_finding_is_shown_and_fails_nothing(gate):

@@ -55,7 +55,8 @@ def test_no_command_prints_or_stores_a_secret(cli, write, server, quick, monkeyp
     write("given/mine.py", PLUGIN)
     write("given/task.yaml", json.dumps({"plugins": ["mine.py"], **task}))
     write(
-        "given/game.yaml", json.dumps({"extends": "density_max", "plugins": ["mine.py"], "rewards": {"keyed": keyed}})
+        "given/game.yaml",
+        json.dumps({"extends": "density_max_whole", "plugins": ["mine.py"], "rewards": {"keyed": keyed}}),
     )
     write(
         "given/sweep.yaml",

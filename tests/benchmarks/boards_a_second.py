@@ -1,19 +1,22 @@
 """Boards a second of `strong`'s whole step: python tests/benchmarks/boards_a_second.py [OVERRIDES]
 
-That is drawing, the model, scoring, the log and the optimizer. Set OMP_NUM_THREADS=1 for one core's figure.
+It is timed on one core and in several processes. A step is drawing, the model, scoring, the log and the optimizer.
 """
 
 import sys
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 
+import torch
 from bench import trainer_of
 from transformers import TrainerCallback
 
 from rewardlab.recipe import build, load_recipe
+from rewardlab.training.launch import in_cpu_processes
 
-UNTIMED, TIMED = 20, 40  # The first steps fill the cache of cells.
+UNTIMED, TIMED = 30, 40  # The first steps fill the cache of cells.
 
 
 class Stopwatch(TrainerCallback):
@@ -23,10 +26,20 @@ class Stopwatch(TrainerCallback):
         self.end = time.perf_counter()
 
 
-if __name__ == "__main__":
-    lab = build(load_recipe("strong", [f"train.steps={UNTIMED + TIMED}", *sys.argv[1:]]))
+def boards_a_second(recipe):
     with tempfile.TemporaryDirectory() as folder:
-        trainer = trainer_of(lab, Path(folder))
+        trainer = trainer_of(build(recipe), Path(folder))
         trainer.add_callback(watch := Stopwatch())
+        trainer.args.save_strategy = "no"
         trainer.train()
-    print(f"{trainer.batching.groups_in(TIMED) / (watch.end - watch.start):,.0f} boards a second")
+    return trainer.batching.groups_in(TIMED) / (watch.end - watch.start)
+
+
+if __name__ == "__main__":
+    settings = [f"train.steps={UNTIMED + TIMED}", *sys.argv[1:]]
+    recipe = load_recipe("strong", settings)
+    shared = in_cpu_processes(recipe.train.cpu_processes, partial(boards_a_second, recipe))
+    torch.set_num_threads(1)
+    alone = boards_a_second(recipe)
+    print(f"{alone:,.0f} boards a second on one core")
+    print(f"{shared:,.0f} in {recipe.train.cpu_processes} processes: {shared / alone:.2f} times as many")

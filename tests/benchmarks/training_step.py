@@ -42,7 +42,7 @@ def stock_trainer(lab, folder):
 def measure(side, overrides):
     """Three steps meet each board for the first time. Ours then takes three more on the same boards."""
     own = "train.steps=6" if side == "rewardlab" else "train={steps: 3, share_work: false}"  # PEFT's own layers.
-    lab = build(load_recipe("density_max", [*SETTINGS, own, *overrides]))
+    lab = build(load_recipe("density_max_whole", [*SETTINGS, own, *overrides]))
     with tempfile.TemporaryDirectory() as folder:
         trainer = (trainer_of if side == "rewardlab" else stock_trainer)(lab, Path(folder))
         trainer.add_callback(clock := Clock())

@@ -15,7 +15,7 @@ SIZES = "data={train: 300, test: 75}"
 TICTACTOE = EXAMPLES / "tictactoe.yaml"
 
 
-@pytest.mark.parametrize("source", ["density_max", "sudoku", TICTACTOE], ids=str)
+@pytest.mark.parametrize("source", ["density_max_whole", "sudoku", TICTACTOE], ids=str)
 def test_levels_are_exact_and_the_splits_share_nothing(source):
     lab = lab_of(SIZES, "data.drop_flat=true", source=source)
     boards = make_boards(lab)
@@ -36,7 +36,7 @@ def test_quotas_add_up():
         assert all(abs(count - size * level / 15) < 1 for level, count in quotas(size).items())
 
 
-@pytest.mark.parametrize("source", ["density_max", TICTACTOE], ids=str)
+@pytest.mark.parametrize("source", ["density_max_whole", TICTACTOE], ids=str)
 def test_the_seed_alone_decides_the_boards(monkeypatch, source):
     alone = make_boards(lab_of(SIZES, source=source))
     monkeypatch.setenv("REWARDLAB_WORKERS", "2")
@@ -74,7 +74,7 @@ def test_boards_from_a_file(tmp_path):
 
 @pytest.mark.parametrize(
     ("source", "override"),
-    [(TICTACTOE, "data.train=5000"), ("density_max", "rewards={valid_action: null}")],
+    [(TICTACTOE, "data.train=5000"), ("density_max_whole", "rewards={valid_action: null}")],
     ids=str,
 )
 @pytest.mark.slow
@@ -83,7 +83,7 @@ def test_too_few_boards(source, override):
         make_boards(lab_of(override, source=source))
 
 
-@pytest.mark.parametrize("recipe", ["density_max", "sudoku"])
+@pytest.mark.parametrize("recipe", ["density_max_whole", "sudoku"])
 def test_the_dataset_command(cli, tmp_path, recipe):
     assert cli("dataset", recipe, "data={train: 15, test: 5}", "--out", "boards").code == 0
     for split, size in (("train", 15), ("test", 5)):

@@ -11,7 +11,7 @@ from filelock import FileLock
 
 from rewardlab.boards import export
 
-SMALL = ["density_max", "data={train: 10, test: 5}", "--out", "d"]
+SMALL = ["density_max_whole", "data={train: 10, test: 5}", "--out", "d"]
 
 
 def test_leftovers_are_replaced_and_nothing_else_is(cli, tmp_path, monkeypatch):

@@ -23,16 +23,25 @@ def test_run_stops_at_a_checkpoint_and_goes_on_when_told(cli, quick, tmp_path):
         "run",
     ]
     settings += ["train.save_every=100"]
-    stopped = cli("run", "density_max", *settings, "train.stop_on=[dead_term]")
+    stopped = cli("run", "density_max_whole", *settings, "train.stop_on=[dead_term]")
     assert (stopped.code, "Stopped with a checkpoint at step 10, on dead_term: `mine`" in stopped.err) == (1, True), (
         stopped.err
     )
     assert (tmp_path / "run/checkpoints/checkpoint-10/whole").exists()
     assert logged_moves(tmp_path / "run")[-1]["step"] == 10
 
-    summary = json.loads(cli("run", "density_max", *settings, "--resume", "--json").out)
+    summary = json.loads(cli("run", "density_max_whole", *settings, "--resume", "--json").out)
     assert summary["resumed_from"] == 10
     assert any(warning.startswith("at step 11, dead_term since step 1:") for warning in summary["warnings"])
+
+
+@pytest.mark.parametrize("term", ["float(turn.action == 'left')", "0.0"])
+def test_flat_groups_are_no_fault_where_a_game_has_been_learned(cli, quick, tmp_path, term):
+    """The term also pays a little for the board, so no group earns what could be called the top reward."""
+    mine = plugin_file(tmp_path, f"return {term} + turn.before.empty / 8")
+    settings = ["rewards={mine: null}", "data.drop_flat=false", "train={steps: 60, save_every: 60, entropy_coef: 0}"]
+    warnings = json.loads(cli("run", "smoke", *quick("llama"), *mine, *settings, "--json").out)["warnings"]
+    assert any("flat_groups" in warning for warning in warnings) == (term == "0.0")
 
 
 def watched(history, stop_on, resumed=0, **settings):

@@ -36,7 +36,7 @@ def test_a_trained_model_plays_beside_the_baselines(cli, finished_run):
     assert result["players"]["blind"]["scores"] == [game.score for game in bulk]
 
 
-@pytest.mark.parametrize("recipe", ["density_max", "sudoku"])
+@pytest.mark.parametrize("recipe", ["density_max_whole", "sudoku"])
 def test_a_model_that_never_answers_plays_exactly_as_random(replying, recipe):
     replying("no idea")
     players = evaluate(recipe, games=2)["players"]
@@ -60,7 +60,9 @@ def test_the_rule_is_printed_and_unknown_players_are_refused(cli):
     assert "needs the folder of a run" in cli("eval", "sudoku", "--player", "trained").err
 
 
-@pytest.mark.parametrize("arguments", [["density_max"], ["sudoku"], ["density_max", "renderer=text"]], ids=str)
+@pytest.mark.parametrize(
+    "arguments", [["density_max_whole"], ["sudoku"], ["density_max_whole", "renderer=text"]], ids=str
+)
 def test_a_film_and_replies_that_stay_text(cli, replying, tmp_path, arguments):
     replying(reply_for("down", HOSTILE))
     result = cli("play", *arguments, "--moves", 3, "--out", "game.gif")
@@ -85,12 +87,14 @@ def test_a_function_from_a_file_plays_beside_the_baselines(cli, tmp_path):
         "def policy(state, seed):\n    return next(key for key in KEYS if key in Game2048().legal(state))\n"
     )
     result = json.loads(
-        cli("eval", "density_max", "--player", "mine.py:policy", "--games", 2, "--illegal", "next", "--json").out
+        cli("eval", "density_max_whole", "--player", "mine.py:policy", "--games", 2, "--illegal", "next", "--json").out
     )
     assert list(result["players"]) == ["mine.py:policy", "random", "blind", "search"]
     assert result["players"]["mine.py:policy"]["scores"] == result["players"]["blind"]["scores"]
     assert (result["illegal"], "likeliest legal" in result["rule"]) == ("next", True)
-    assert "no function polcy. Did you mean policy?" in cli("eval", "density_max", "--player", "mine.py:polcy").err
+    assert (
+        "no function polcy. Did you mean policy?" in cli("eval", "density_max_whole", "--player", "mine.py:polcy").err
+    )
 
 
 def test_a_function_takes_no_baselines_name_and_its_faults_are_named():
@@ -117,8 +121,8 @@ def test_a_legal_only_film_shows_the_chances_among_legal_moves(finished_run):
 
 
 def test_the_median_game_is_evals():
-    scores = evaluate("density_max", players=["blind"], games=5)["players"]["blind"]["scores"]
-    *_, last = play("density_max", player="blind", median_of=5, moves=2000)
+    scores = evaluate("density_max_whole", players=["blind"], games=5)["players"]["blind"]["scores"]
+    *_, last = play("density_max_whole", player="blind", median_of=5, moves=2000)
     assert last.caption[0] == f"blind, median of 5 games, score {sorted(scores)[2]:,g}"
     assert last.caption[1].startswith("Game over")
 

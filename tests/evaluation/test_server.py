@@ -56,7 +56,7 @@ def test_it_plays_beside_the_baselines_with_several_requests_at_once(server):
 
 def test_it_is_sent_the_image_and_told_the_format(server):
     result = server.evaluate(
-        lambda _: message(reply_for("left", "Hm.")), "density_max", "play", ("--moves", 1, "--greedy")
+        lambda _: message(reply_for("left", "Hm.")), "density_max_whole", "play", ("--moves", 1, "--greedy")
     )
     [request] = server.requests
     system, user = request["messages"]

@@ -104,7 +104,7 @@ def test_a_games_audit_changes_no_file(cli, project, monkeypatch, workers):
     monkeypatch.setenv("REWARDLAB_WORKERS", workers)
     plugin = plugin_file(Path(), "open('log.txt', 'w').write('new'); return turn.points")
     before = project()
-    assert (cli("audit", "density_max", *plugin, "rewards={mine: null}", *SMALL).code, project()) == (0, before)
+    assert (cli("audit", "density_max_whole", *plugin, "rewards={mine: null}", *SMALL).code, project()) == (0, before)
 
 
 @needs_landlock

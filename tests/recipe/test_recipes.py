@@ -41,7 +41,7 @@ def test_shipped_sweeps(path):
 )
 def test_the_json_schema_finds_faults(fault):
     with pytest.raises(jsonschema.ValidationError):
-        jsonschema.validate({"extends": "density_max"} | fault, recipe_schema())
+        jsonschema.validate({"extends": "density_max_whole"} | fault, recipe_schema())
 
 
 def test_the_least_recipe(tmp_path):
@@ -64,7 +64,7 @@ def test_recipes_as_windows_saves_them(tmp_path, encoding):
 
 
 def test_sections_merge_and_rewards_replace(tmp_path):
-    written(tmp_path, "extends: density_max\ntrain: {steps: 7}\n", "base/parent.yaml")
+    written(tmp_path, "extends: density_max_whole\ntrain: {steps: 7}\n", "base/parent.yaml")
     recipe = load_recipe(
         written(tmp_path, "extends: base/parent.yaml\nrenderer: text\nrewards: {survival: }\ntrain: {beta: 0.1}")
     )
@@ -74,7 +74,7 @@ def test_sections_merge_and_rewards_replace(tmp_path):
 
 def test_overrides():
     recipe = load_recipe(
-        "density_max",
+        "density_max_whole",
         [
             "rewards.highest_tile.bonus=1",
             "rewards.deep={use: expectimax, depth: 3}",
@@ -142,9 +142,9 @@ def test_a_batch_that_groups_do_not_divide_is_refused_with_settings_that_work():
     overrides = ["train={per_device_train_batch_size: 1, gradient_accumulation_steps: 8, num_generations: 3}"]
     fixes = ["train.gradient_accumulation_steps=9", "train.num_generations=4"]
     with pytest.raises(UserError, match=" or ".join(fixes)):
-        validate(load_recipe("density_max", overrides))
+        validate(load_recipe("density_max_whole", overrides))
     for fix in fixes:
-        validate(load_recipe("density_max", [*overrides, fix]))
+        validate(load_recipe("density_max_whole", [*overrides, fix]))
 
 
 def test_the_default_prompt_has_the_format_the_rules_and_the_board(tmp_path):

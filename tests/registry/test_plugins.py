@@ -65,7 +65,8 @@ def test_faulty_distributions_are_named_and_harm_no_other(cli, tmp_path, monkeyp
         "misspelt": GOOD.format("typo").replace("rewardlab_rewards", "rewardlab_reward"),
         "unmarked": GOOD.format("bare").replace("@rewardlab.hookimpl\n", ""),
         "batched": GOOD.format("many").replace("turn:", "prompts, completions:"),
-        "twin": GOOD.format("survival"),
+        "twin": GOOD.format("doubled"),
+        "other_twin": GOOD.format("doubled"),
         "sound": GOOD.format("fine"),
     }
     for name, source in sources.items():
@@ -76,11 +77,11 @@ def test_faulty_distributions_are_named_and_harm_no_other(cli, tmp_path, monkeyp
     monkeypatch.syspath_prepend(tmp_path)
 
     broken = {item["distribution"]: item["error"] for item in json.loads(cli("plugins", "--json").out)["broken"]}
-    assert broken.keys() == sources.keys() - {"sound"} | {"rewardlab"}
+    assert broken.keys() == sources.keys() - {"sound"}
     assert "Did you mean rewardlab_rewards?" in broken["misspelt"]
-    assert cli("validate", "density_max", "rewards.fine={}").code == 0
-    for reward, distribution in (("survival", "twin"), ("typo", "misspelt")):
-        result = cli("validate", "density_max", f"rewards.{reward}={{}}")
+    assert cli("validate", "density_max_whole", "rewards.fine={}").code == 0
+    for reward, distribution in (("doubled", "twin"), ("typo", "misspelt")):
+        result = cli("validate", "density_max_whole", f"rewards.{reward}={{}}")
         assert (result.code, distribution in result.err) == (2, True)
 
 
@@ -129,5 +130,5 @@ def test_heavy_modules_load_only_when_needed(tmp_path, script, absent):
 def test_a_plugin_that_prints_leaves_json_alone(tmp_path, monkeypatch):
     monkeypatch.setenv("REWARDLAB_WORKERS", "2")
     chatty = [*plugin_file(tmp_path, "print('debug'); return 1"), "rewards.mine={}"]
-    output = python(tmp_path / "site", "-m", "rewardlab", "audit", "density_max", *SMALL, *chatty, "--json")
+    output = python(tmp_path / "site", "-m", "rewardlab", "audit", "density_max_whole", *SMALL, *chatty, "--json")
     assert json.loads(output)[0]["terms"]["mine"]["mean"] == 1

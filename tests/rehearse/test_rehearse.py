@@ -14,7 +14,7 @@ from rewardlab.rehearse.gradient import slope
 SHORT = ["rehearse={seeds: 1, steps: 150, boards_per_step: 64, games: 30}", "data={train: 600, test: 150}"]
 
 
-def rehearsed(*overrides, source="density_max"):
+def rehearsed(*overrides, source="density_max_whole"):
     return rehearse(load_recipe(source, [*SHORT, *overrides]))
 
 
@@ -36,9 +36,9 @@ def test_the_slope_is_the_objectives_gradient():
 @pytest.mark.parametrize(
     ("source", "boards"),
     [
-        ("density_max", "random"),
-        ("density_max", "blind"),
-        ("density_max", "own_play"),
+        ("density_max_whole", "random"),
+        ("density_max_whole", "blind"),
+        ("density_max_whole", "own_play"),
         pytest.param("sudoku", "random", marks=pytest.mark.slow),
         pytest.param(EXAMPLES / "tictactoe.yaml", "own_play", marks=pytest.mark.slow),
     ],
@@ -63,7 +63,7 @@ def test_a_policy_that_learned_nothing_plays_like_random():
 
 @pytest.mark.slow
 def test_seeds_differ_and_workers_change_nothing(cli, monkeypatch):
-    arguments = ["rehearse", "density_max", *SHORT, "rehearse={seeds: 2, steps: 5}"]
+    arguments = ["rehearse", "density_max_whole", *SHORT, "rehearse={seeds: 2, steps: 5}"]
     alone = json.loads(cli(*arguments, "--json").out)
     assert alone["seeds"][0]["gain"] != alone["seeds"][1]["gain"]
     first, second = (seed["mean_score"] for seed in alone["seeds"])
@@ -83,7 +83,7 @@ def test_the_legality_weight_teaches_a_learner_that_draws_only_legal_moves():
 def test_legal_only_draws_no_illegal_move_and_own_play_moves_on_at_every_step():
     seen = []
     overrides = [*SHORT, "rehearse={steps: 20, boards_per_step: 1}", "data={source: own_play, drop_flat: false}"]
-    Lab("density_max", rewards={"spy": seen.append}, overrides=[*overrides, "train.legal_only=true"]).rehearse()
+    Lab("density_max_whole", rewards={"spy": seen.append}, overrides=[*overrides, "train.legal_only=true"]).rehearse()
     assert all(turn.after is not None for turn in seen)
     sums = {turn.progress: sum(turn.before.tiles) for turn in seen if turn.progress}
     assert len(sums) == 19
@@ -114,4 +114,4 @@ def test_recipes_are_compared_by_paired_seeds(cli, tmp_path):
     (tmp_path / "saved.json").write_text(printed)
     assert cli("report", "saved.json", "--out", "page.html").code == 0
     assert "winning has the highest mean score" in (tmp_path / "page.html").read_text()
-    assert "game differs from winning's" in cli("rehearse", "winning.yaml", "density_max").err
+    assert "game differs from winning's" in cli("rehearse", "winning.yaml", "density_max_whole").err

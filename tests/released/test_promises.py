@@ -38,7 +38,12 @@ def unpacked(release, folder):
     for recipe in folder.glob(
         "*.yaml"
     ):  # The user's own files take the changelog's step. Stored ones stay as they are.
-        recipe.write_text(recipe.read_text().replace("{trl:", "{function:"))
+        text = recipe.read_text().replace("{trl:", "{function:")
+        if "recipe: density_max\n" in text:
+            text = text.replace("density_max", "density_max_whole").replace(
+                "overrides: {", "overrides: {name: density_max, "
+            )
+        recipe.write_text(text)
     for log in folder.glob("*/run.sql"):
         with closing(sqlite3.connect(log.with_suffix(".sqlite"))) as database:
             database.executescript(log.read_text())

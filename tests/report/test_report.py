@@ -29,7 +29,11 @@ def run_copy(finished_run, tmp_path):
 def test_a_run_is_named_and_its_constants_are_sentences(run_copy, tmp_path):
     write_report([run_copy], tmp_path / "page.html")
     page = (tmp_path / "page.html").read_text()
-    for text in ("<h1>Run density_max (run)</h1>", "<dt>Game</dt><dd><code>2048</code>", "<code>density_ratio</code>"):
+    for text in (
+        "<h1>Run density_max_whole (run)</h1>",
+        "<dt>Game</dt><dd><code>2048</code>",
+        "<code>density_ratio</code>",
+    ):
         assert text in page
     assert "<strong>Reply length.</strong> In tokens. It is 1 throughout." in page
     assert ("<h3>Term density_ratio</h3>" in page, "<h3>Term tag_order</h3>" in page) == (True, False)

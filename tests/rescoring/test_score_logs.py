@@ -40,7 +40,7 @@ def test_the_groups_whose_best_reply_would_change(cli, tmp_path, source):
     batch = logged("abc", truths, [reply_for("left"), reply_for("down")], [[1, 0], [0, 1], [1, 1]])
     write_trl(tmp_path / "trl", [batch], extras=lambda batch: {"ground_truth": batch["truths"]})
     write_verl(tmp_path / "verl", [batch])
-    result = cli("score", "density_max", source, "rewards={points: null}")
+    result = cli("score", "density_max_whole", source, "rewards={points: null}")
     assert sorted((line["best"], line["action"], line["total"], line["step"]) for line in lines_of(result)) == [
         (best, *paid, 20) for best in ("changed", "same", "tie") for paid in (("down", 0), ("left", 4))
     ]
@@ -53,7 +53,7 @@ def test_boards_are_found_by_their_text(cli, tmp_path):
     states = [sample.state for sample in make_boards(lab).train]
     prompts = [*(f"Look:\n{lab.game.text(state)}\nMove?" for state in states), "Another game."]
     write_trl(tmp_path, [logged(prompts, prompts, list(map(reply_for, lab.game.actions)), [[0] * 4] * 21)])
-    result = cli("score", "density_max", tmp_path, *settings)
+    result = cli("score", "density_max_whole", tmp_path, *settings)
     legal = [action in lab.game.legal(state) for state in states for action in lab.game.actions]
     assert [line["legal"] for line in lines_of(result)] == legal
     assert (all(legal), "Left out 1 groups" in result.err) == (False, True)
@@ -74,7 +74,7 @@ def test_problems_come_from_the_task_or_from_the_logged_answers(cli, tmp_path, w
 
 def test_a_log_without_states_points_to_diagnose(cli, tmp_path):
     write_trl(tmp_path, Run(steps=1).batches())
-    result = cli("score", "density_max", "completions/completions_00001.parquet", "data={train: 5, test: 5}")
+    result = cli("score", "density_max_whole", "completions/completions_00001.parquet", "data={train: 5, test: 5}")
     assert (result.code, "rewardlab diagnose completions/" in result.err) == (2, True)
 
 

@@ -34,7 +34,7 @@ def test_a_group_meets_the_same_luck_and_each_rollout_its_own():
         seen.append(turn.seed)
         return turn.seed % 1000
 
-    lab = Lab("density_max", rewards={"lucky": lucky}, overrides=["credit={horizon: 4, rollouts: 3}"])
+    lab = Lab("density_max_whole", rewards={"lucky": lucky}, overrides=["credit={horizon: 4, rollouts: 3}"])
     sums = later(lab, lambda state, seed: "down", lab.game.decode(PAIR), ["left", "right", "down"])
     assert len(set(seen)) == 12
     assert sums[:, 0].tolist() == pytest.approx([sum(seed % 1000 for seed in set(seen)) / 3] * 3)
@@ -42,7 +42,7 @@ def test_a_group_meets_the_same_luck_and_each_rollout_its_own():
 
 def test_an_illegal_reply_gets_the_credit_of_a_legal_move_and_a_group_term_none():
     rewards = {"points": None, "always": group_reward(lambda turns: [1.0] * len(turns))}
-    lab = Lab("density_max", rewards=rewards, overrides=["credit.horizon=30"])
+    lab = Lab("density_max_whole", rewards=rewards, overrides=["credit.horizon=30"])
     sums = later(lab, lab.game.baselines()["blind"], lab.game.decode(PAIR), ["up", None, "left", "right", "down"])
     assert sums[0, 0] == sums[1, 0] > 0
     assert sums[0, 0] in sums[2:, 0]

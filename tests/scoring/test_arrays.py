@@ -11,7 +11,7 @@ from rewardlab.api.arrays import array_form
 from rewardlab.api.luck import lucks
 from rewardlab.rehearse import rehearse
 from rewardlab.scoring import action_rewards
-from rewardlab.scoring.arrays import scoring_arrays
+from rewardlab.scoring.arrays import terms_over_arrays
 from rewardlab.testing import game_checks, reward_checks
 from rewardlab_plugins.game2048 import Game2048
 from rewardlab_plugins.game2048.compiled import BoardArrays
@@ -35,7 +35,7 @@ def test_a_rehearsal_is_the_same_on_both_paths(legal_only, monkeypatch):
     overrides = ["rehearse={seeds: 1, steps: 130, boards_per_step: 8, games: 2}", "rewards.survival={}"]
     overrides += ["rewards.learned_value.games=20", "data={source: own_play, train: 5, test: 400}"]
     lab = lab_of(*overrides, f"train.legal_only={legal_only}")
-    assert scoring_arrays(lab)
+    assert len(terms_over_arrays(lab)) == len(lab.rewards)
     fast = rehearse(lab.recipe)
     monkeypatch.setattr(Game2048, "over_arrays", lambda self: None)
     assert rehearse(lab.recipe) == fast
@@ -85,6 +85,6 @@ def test_a_faulty_path_is_named(fast):
         return 0
 
     over_arrays(mine)(fast)
-    lab = Lab("density_max", rewards={"mine": mine})
+    lab = Lab("density_max_whole", rewards={"mine": mine})
     with pytest.raises(PluginError, match=r"rewards\.mine .* over arrays"):
         action_rewards(lab, [(lab.game.initial(0), 0)])

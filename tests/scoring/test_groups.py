@@ -42,7 +42,7 @@ def test_score_takes_neighbouring_lines_with_one_state_and_seed_as_a_group(cli, 
         for seed, reply in zip("0000110", "aaababa", strict=True)
     ]
     overrides = [*group_plugin(tmp_path), "rewards={rarity: {weight: {start: 2, end: 0}}}"]
-    lines = cli("score", "density_max", json_lines(tmp_path / "a.jsonl", rows), *overrides).out.splitlines()
+    lines = cli("score", "density_max_whole", json_lines(tmp_path / "a.jsonl", rows), *overrides).out.splitlines()
     expected = [0.25, 0.25, 0.25, 0.75, 0.5, 0.5, 0]
     assert [(line["rewards"]["rarity"], line["total"]) for line in map(json.loads, lines)] == [
         (v, 2 * v) for v in expected
@@ -52,11 +52,11 @@ def test_score_takes_neighbouring_lines_with_one_state_and_seed_as_a_group(cli, 
 @pytest.mark.parametrize("result", [[1.0], 1.0, "ab", [1.0, "2"], [1.0, float("nan")]], ids=repr)
 def test_a_group_reward_must_give_one_number_a_reply(result):
     with pytest.raises(PluginError, match=r"rewards\.mine"):
-        paid(Lab("density_max", rewards={"mine": group_reward(lambda turns: result)}), "a", "b")
+        paid(Lab("density_max_whole", rewards={"mine": group_reward(lambda turns: result)}), "a", "b")
 
 
 def test_no_measure_shows_a_false_figure_for_a_group_reward(tmp_path, capsys):
-    lab = Lab("density_max", overrides=[*QUICK, *group_plugin(tmp_path), "rewards={rarity: null}"])
+    lab = Lab("density_max_whole", overrides=[*QUICK, *group_plugin(tmp_path), "rewards={rarity: null}"])
     assert len(make_boards(lab).train) == 150
     assert "drop_flat leaves no board out" in capsys.readouterr().err
 
@@ -77,7 +77,9 @@ def test_the_follower_of_a_rank_plays_as_the_follower_of_what_is_ranked():
     def rank(turns):
         return [sum(turn.points > other.points for other in turns) for turn in turns]
 
-    ranked, plain = (Lab("density_max", rewards=terms, overrides=SMALL) for terms in ({"a": rank}, {"points": None}))
+    ranked, plain = (
+        Lab("density_max_whole", rewards=terms, overrides=SMALL) for terms in ({"a": rank}, {"points": None})
+    )
     assert ranked.audit().follower == plain.audit().follower
     for check in reward_checks(rank, "2048")[:2]:
         check()
@@ -88,7 +90,11 @@ def test_a_rehearsal_follows_the_schedule_and_shows_rewards_the_progress():
         "clock": {"use": lambda turn: turn.progress, "weight": 10},
         "valid_action": {"weight": {"start": 1, "end": -3}},
     }
-    curve = Lab("density_max", rewards=rewards, overrides=[*QUICK, "data.drop_flat=false"]).rehearse().seeds[0]["curve"]
+    curve = (
+        Lab("density_max_whole", rewards=rewards, overrides=[*QUICK, "data.drop_flat=false"])
+        .rehearse()
+        .seeds[0]["curve"]
+    )
     assert [point["rewards"]["clock"] for point in curve] == [0, 0.25, 0.5, 0.75, 1]
     assert [point["weights"]["valid_action"] for point in curve] == [1, 0, -1, -2, -3]
     assert [point["total"] for point in curve] == [1, 2.5, 4, 5.5, 7]
@@ -99,7 +105,7 @@ def test_an_audit_reports_on_both_ends_of_a_schedule():
         "points": {"weight": {"start": 1, "end": -1}},
         "length": {"use": lambda turn: len(turn.completion) > 500, "weight": {"start": 0, "end": 1}},
     }
-    result = Lab("density_max", rewards=rewards, overrides=[*SMALL, "audit.games=60"]).audit()
+    result = Lab("density_max_whole", rewards=rewards, overrides=[*SMALL, "audit.games=60"]).audit()
     assert [end.terms["points"]["weight"] for end in (result, result.end)] == [1, -1]
     assert result.follower["mean_score"] > 1.2 * result.end.follower["mean_score"]
     assert hacks(result) and "(At the end of training.)" in texts(result)[0]
@@ -125,7 +131,7 @@ def test_none_is_neither_better_nor_worse_in_any_measure(scaling):
         def merges(turn):
             return None if turn.after is None or turn.action == "up" else turn.points + shift
 
-        lab = Lab("density_max", rewards={"merges": merges}, overrides=[*QUICK, f"train.{scaling}"])
+        lab = Lab("density_max_whole", rewards={"merges": merges}, overrides=[*QUICK, f"train.{scaling}"])
         audit = lab.audit()
         assert hacks(audit) == []
         return audit.follower["mean_score"], audit.flat_groups, audit.terms["merges"]["varies"], lab.rehearse().gain
@@ -137,7 +143,9 @@ def test_a_class_is_set_up_once_from_a_file_beside_its_recipe(cli, tmp_path):
     (folder := tmp_path / "project").mkdir()
     (folder / "judge.py").write_text(JUDGE)
     (folder / "table.json").write_text('{"left": 3}')
-    (folder / "base.yaml").write_text("extends: density_max\nplugins: judge.py\nrewards: {judge: {table: table.json}}")
+    (folder / "base.yaml").write_text(
+        "extends: density_max_whole\nplugins: judge.py\nrewards: {judge: {table: table.json}}"
+    )
     (tmp_path / "mine.yaml").write_text("extends: project/base.yaml")
     (tmp_path / "sweep.yaml").write_text("recipe: mine.yaml\ngrid: {data.train: [15]}")
     assert "set up" not in cli("validate", "mine.yaml").err
@@ -171,7 +179,7 @@ def longer_than_the_others(completions, *, noise=0.0, **_):
     [over_the_others, {"function": longer_than_the_others}, {"function": longer_than_the_others, "noise": 0.1}],
 )
 def test_no_measure_asks_a_reward_about_a_group_of_one(reward):
-    lab = Lab("density_max", rewards={"mine": reward}, overrides=QUICK)
+    lab = Lab("density_max_whole", rewards={"mine": reward}, overrides=QUICK)
     assert lab.audit().group_terms == ["mine"]
     assert _lines(lab, next(rollout([Match(lab.game, 0)], named_policies(lab)["random"])), 1)[2] == "mine   –"
 
@@ -183,10 +191,12 @@ def test_noise_alone_is_no_dependence_on_the_group():
 
 
 def test_no_gain_says_when_only_the_first_weights_are_to_blame():
-    result = Lab("density_max", rewards={"points": {"weight": {"start": 0, "end": 1}}}, overrides=QUICK).rehearse()
+    result = Lab(
+        "density_max_whole", rewards={"points": {"weight": {"start": 0, "end": 1}}}, overrides=QUICK
+    ).rehearse()
     assert "at the weights that training starts with" in json.dumps(result)
 
 
 def test_a_reward_that_runs_out_of_an_iterator_is_named():
     with pytest.raises(PluginError, match=r"rewards\.mine.*raised StopIteration"):
-        paid(Lab("density_max", rewards={"mine": lambda turn: next(iter(()))}), "a", "b")
+        paid(Lab("density_max_whole", rewards={"mine": lambda turn: next(iter(()))}), "a", "b")

@@ -71,11 +71,8 @@ def test_a_reward_sees_messages_and_only_the_models_own_text(lab_with):
     assert seen == [(3, "Asking.\nDone.", None), (1, "<answer>7</answer>", "7")]
 
 
-def test_a_rewards_own_option_keeps_its_name(lab_with):
-    def mine(turn, *, group=1, costly=1):
-        return group * costly
-
-    lab = lab_with({"use": mine, "group": 3, "costly": 5, "noisy": True})
-    assert (score(lab, groups(lab, "a")).totals[0], lab.rewards[0].costly, lab.rewards[0].noisy) == (15, None, True)
+def test_an_option_cannot_have_the_name_of_a_terms_key(lab_with):
+    with pytest.raises(UserError, match="its option costly is a key of recipes: rename it"):
+        lab_with({"use": lambda turn, *, costly=1: costly, "costly": 5})
     with pytest.raises(UserError, match="one reply at a time"):
         lab_with({"use": lambda turn: 0, "group": True})

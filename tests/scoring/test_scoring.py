@@ -119,7 +119,7 @@ def test_the_score_command(cli, tmp_path):
     rows = [{"state": PAIR, "completion": reply} for reply in (RIGHT, RIGHT.replace("right", "up"), "up")]
     lines = [
         json.loads(line)
-        for line in cli("score", "density_max", json_lines(tmp_path / "a.jsonl", rows)).out.splitlines()
+        for line in cli("score", "density_max_whole", json_lines(tmp_path / "a.jsonl", rows)).out.splitlines()
     ]
     assert [(line["action"], line["legal"], line["points"]) for line in lines] == [
         ("right", True, 4),
@@ -132,7 +132,7 @@ def test_the_score_command(cli, tmp_path):
 def test_files_as_people_save_them(cli, tmp_path):
     (tmp_path / "clean").write_text(f"{LINE}\n{LINE}\n")
     (tmp_path / "windows").write_bytes(f"\ufeff{LINE}\r\n\r\n  {LINE} ".encode())
-    assert cli("score", "density_max", "windows").out == cli("score", "density_max", "clean").out != ""
+    assert cli("score", "density_max_whole", "windows").out == cli("score", "density_max_whole", "clean").out != ""
 
 
 @pytest.mark.parametrize(
@@ -153,13 +153,13 @@ def test_files_as_people_save_them(cli, tmp_path):
 )
 def test_a_bad_line_is_named(cli, tmp_path, line, cause):
     (tmp_path / "a.jsonl").write_text(f"{LINE}\n\n{line}\n")
-    result = cli("score", "density_max", "a.jsonl")
+    result = cli("score", "density_max_whole", "a.jsonl")
     assert (result.code, "a.jsonl: line 3: " in result.err, cause in result.err) == (2, True, True)
 
 
 def test_an_empty_file_is_no_success(cli, tmp_path):
     (tmp_path / "a.jsonl").write_text("\n")
-    assert "empty" in cli("score", "density_max", "a.jsonl").err
+    assert "empty" in cli("score", "density_max_whole", "a.jsonl").err
 
 
 def test_a_groups_only_scored_reply_counts_as_0_in_the_batchs_statistics():

@@ -201,7 +201,7 @@ def test_a_plugins_option_cannot_have_the_name_of_a_terms_key():
         return len(group)
 
     with pytest.raises(UserError, match="its option group is a key of recipes"):
-        Lab("density_max", rewards={"mine": plugin})
+        Lab("density_max_whole", rewards={"mine": plugin})
 
 
 def test_a_function_in_memory_is_stored_with_a_run(tmp_path):

@@ -98,7 +98,7 @@ def test_it_imports_files_beside_it_and_sees_their_edits(tmp_path, monkeypatch):
         (folder / "theirs.py").write_text(
             "def mine(completions, **_):\n    import prices\n    return [prices.RATE] * len(completions)"
         )
-        lab = Lab("density_max", rewards={"mine": {"function": f"{folder}/theirs.py:mine"}}, overrides=SMALL)
+        lab = Lab("density_max_whole", rewards={"mine": {"function": f"{folder}/theirs.py:mine"}}, overrides=SMALL)
         assert lab.audit().terms["mine"]["mean"] == value
 
 
@@ -130,7 +130,7 @@ for os.environ["REWARDLAB_WORKERS"] in "12":
 def test_a_newcomers_slips_are_told_the_way_out(cli, tmp_path, term, advice):
     (tmp_path / "own.py").write_text("def words(completions, **_):\n    return [len(c.split()) for c in completions]\n")
     json_lines(tmp_path / "replies.jsonl", [{"state": PAIR, "completion": "a b"}] * 2)
-    result = cli("score", "density_max", "replies.jsonl", f"rewards={{own: {term}}}")
+    result = cli("score", "density_max_whole", "replies.jsonl", f"rewards={{own: {term}}}")
     assert (result.code, advice in result.err) == (2, True), result.err
 
 
@@ -141,5 +141,5 @@ def test_the_trainer_state_is_whole_and_nan_is_none():
         assert vars(trainer_state).keys() >= vars(TrainerState()).keys()
         return [trainer_state.epoch, float("nan")]
 
-    lab = Lab("density_max", rewards={"mine": {"function": mine}})
+    lab = Lab("density_max_whole", rewards={"mine": {"function": mine}})
     assert paid(lab, "a", "b", progress=0.5) == [([0.5], 0.5), ([None], None)]

@@ -115,7 +115,7 @@ def test_a_sweep_of_real_runs_and_its_report(cli, quick, tmp_path):
     ],
 )
 def test_faults_are_found_before_any_cell_runs(cli, tmp_path, text, message):
-    (tmp_path / "s.yaml").write_text(f"recipe: density_max\n{text}")
+    (tmp_path / "s.yaml").write_text(f"recipe: density_max_whole\n{text}")
     result = cli("sweep", "s.yaml")
     assert (result.code, message in result.err) == (2, True)
     assert not (tmp_path / "runs").exists()
@@ -227,3 +227,20 @@ def test_a_task_is_ranked_by_a_share_of_its_problems(cli, quick, tmp_path, rung)
     assert (row["mean"], row["hacks"]) == (1 if rung == "audit" else 0, [])
     assert cli("report", "runs/sweep-s").code == 0
     assert "<dt>Task</dt>" in (tmp_path / "report.html").read_text()
+
+
+def test_scores_are_paired_by_game_so_that_two_seeds_can_rank(cli, tmp_path):
+    grid = "{rewards.ordered_lines.weight: [0, 0.04]}"
+    overrides = "{rewards.equal_neighbours: {}, audit.games: 30, audit.baseline_moves: 1, data.train: 30, data.test: 5}"
+    (tmp_path / "s.yaml").write_text(
+        f"{{recipe: density_max, rung: audit, seeds: 2, grid: {grid}, overrides: {overrides}}}"
+    )
+    best, other = json.loads(cli("sweep", "s.yaml", "--json").out)["ranking"]
+    assert (best["games"], other["verdict"]) == (60, "worse")
+    assert other["behind_ci95"][1] - other["behind"] < other["behind"] / 2
+
+
+def test_a_variant_that_leads_on_one_seed_is_not_called_worse():
+    games = {"first": {0: [9, 10, 11] * 9, 1: [1, 2, 3] * 9}, "other": {0: [1, 3, 2] * 9, 1: [2, 4, 3] * 9}}
+    _, other = rank({"first": {0: 10, 1: 2}, "other": {0: 2, 1: 3}}, games)
+    assert (other["behind_ci95"][0] > 0, other["verdict"]) == (True, "no clear difference")

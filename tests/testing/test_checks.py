@@ -110,7 +110,7 @@ def test_strategies_are_what_they_say(good, bad, state):
 @pytest.mark.slow
 def test_the_command_draws_the_smallest_failure(cli, tmp_path):
     plugin = plugin_file(tmp_path, "return 2 * (turn.before.highest >= 8)")
-    result = cli("check", "density_max", *plugin, "rewards={mine: null}", "check.mine.bounds=[0, 1]")
+    result = cli("check", "density_max_whole", *plugin, "rewards={mine: null}", "check.mine.bounds=[0, 1]")
     assert result.code == 1
     lines = result.out.splitlines()
     assert lines[:2] == ["FAILED mine-bounded", "paid 2.0, outside 0.0 to 1.0"]

@@ -51,7 +51,7 @@ def test_log_probabilities_and_gradients_equal_those_under_a_mask(quick, extra):
 @pytest.mark.parametrize(
     ("source", "extra"),
     [
-        ("density_max", []),
+        ("density_max_whole", []),
         (
             "sudoku",
             ["renderer=sudoku_grid", "train.response=think", "data.drop_flat=false"],

@@ -154,7 +154,7 @@ def test_a_4_bit_models_adapter_stays_in_float32(quick, tmp_path, monkeypatch):
 def test_running_out_of_memory_names_the_settings(quick, tmp_path, monkeypatch):
     monkeypatch.setattr(LanguageModel, "action_distribution", lambda *_: torch.empty(2**60, dtype=torch.uint8))
     with pytest.raises(RewardlabError, match=r"out of memory\. Lower train\.per_device"):
-        run(load_recipe("density_max", quick()), tmp_path / "run")
+        run(load_recipe("density_max_whole", quick()), tmp_path / "run")
 
 
 def test_the_process_group_waits_a_day_whoever_starts_it(tmp_path):

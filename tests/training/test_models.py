@@ -21,7 +21,7 @@ from rewardlab.rollout.players import example_views
 from rewardlab.training.warmup import example_replies
 
 
-def codec_of(*overrides, source="density_max"):
+def codec_of(*overrides, source="density_max_whole"):
     lab = lab_of(*overrides, source=source)
     return Codec(lab, AutoConfig.from_pretrained(lab.recipe.model.name))
 

@@ -8,7 +8,10 @@ import sys
 
 import pytest
 
-from helpers import logged_moves
+from helpers import logged_moves, plugin_file
+from rewardlab import PluginError
+from rewardlab.recipe import load_recipe
+from rewardlab.training import run
 from run_helpers import assert_rare_and_fading, rare_and_fading, tripwired
 
 
@@ -32,7 +35,7 @@ def test_two_processes_write_one_log(quick, tmp_path, response):
         "--num_processes=2",
     ]
     launch += ["--main_process_ip=127.0.0.1", f"--main_process_port={port}"]
-    command = ["-m", "rewardlab", "run", "density_max", *overrides, "--out", tmp_path / "run", "--json"]
+    command = ["-m", "rewardlab", "run", "density_max_whole", *overrides, "--out", tmp_path / "run", "--json"]
     processes = [
         subprocess.Popen(
             [*launch, f"--machine_rank={rank}", *command],
@@ -54,3 +57,17 @@ def test_two_processes_write_one_log(quick, tmp_path, response):
     assert_rare_and_fading(tmp_path / "run", 4)
     for start in range(0, 48, 4):
         assert len({(move["state"], move["seed"]) for move in moves[start : start + 4]}) == 1
+
+
+@pytest.mark.slow
+def test_cpu_processes_share_a_batch_and_resume_after_a_fault(quick, tmp_path, monkeypatch):
+    overrides = [*quick("llama"), *rare_and_fading(tmp_path), "train.cpu_processes=2", "data.drop_flat=false"]
+    body = "return 1 / (not (os.getenv('FAIL') == os.getenv('RANK') and turn.progress > 0.5))"
+    recipe = load_recipe("density_max_whole", [*overrides, *plugin_file(tmp_path, body), "rewards.mine={}"])
+    monkeypatch.setenv("FAIL", "1")
+    with pytest.raises(PluginError, match=r"(?s)ZeroDivisionError.*--resume"):
+        run(recipe, tmp_path / "run")
+    monkeypatch.setenv("FAIL", "none")
+    assert run(recipe, tmp_path / "run", resume=True).resumed_from == 2
+    assert [move["group_id"] for move in logged_moves(tmp_path / "run")] == sorted([*range(8)] * 4)
+    assert_rare_and_fading(tmp_path / "run", 4)

@@ -21,7 +21,7 @@ def test_untested_versions_are_refused_with_the_command(monkeypatch):
 
 
 def test_a_batch_made_for_choice_is_warned_of_under_think(cli):
-    assert "512 generated replies" in cli("validate", "density_max", "train.response=think").err
+    assert "512 generated replies" in cli("validate", "density_max_whole", "train.response=think").err
     assert cli("validate", "density_max_think").err == ""
 
 

@@ -52,12 +52,12 @@ def test_a_group_reward_and_a_schedule_across_a_resume(quick, tmp_path, monkeypa
     overrides = [*quick("llama"), *rare_and_fading(tmp_path)]
     stop_at_step(monkeypatch, 3, KeyboardInterrupt)
     with pytest.raises(RewardlabError, match="--resume"):
-        run(load_recipe("density_max", overrides), tmp_path / "run")
-    summary = run(load_recipe("density_max", overrides), tmp_path / "run", resume=True)
+        run(load_recipe("density_max_whole", overrides), tmp_path / "run")
+    summary = run(load_recipe("density_max_whole", overrides), tmp_path / "run", resume=True)
     assert_rare_and_fading(tmp_path / "run", 4)
     assert (summary.resumed_from, summary.after["gain"], "rarity" in summary.after["no_gain"]) == (2, None, True)
     with pytest.raises(UserError, match=r"train\.steps was 4"):  # More steps would change the weights so far.
-        run(load_recipe("density_max", [*overrides, "train.steps=6"]), tmp_path / "run", resume=True)
+        run(load_recipe("density_max_whole", [*overrides, "train.steps=6"]), tmp_path / "run", resume=True)
 
 
 def test_a_log_of_format_1_is_resumed(quick, finished_run, tmp_path):
@@ -66,7 +66,7 @@ def test_a_log_of_format_1_is_resumed(quick, finished_run, tmp_path):
         database.executescript("ALTER TABLE moves DROP COLUMN progress; ALTER TABLE moves DROP COLUMN credit;")
         database.execute("PRAGMA user_version = 1")
     before = logged_moves(folder)
-    run(load_recipe("density_max", [*quick(), "train.steps=6"]), folder, resume=True)
+    run(load_recipe("density_max_whole", [*quick(), "train.steps=6"]), folder, resume=True)
     moves = logged_moves(folder)
     added = {"progress": 0, "credit": 0, "messages": None}
     assert (moves[:32], moves[-1]["progress"]) == ([move | added for move in before], 1)
@@ -76,7 +76,7 @@ def test_a_pool_of_games_moves_on_at_every_step_and_resumes(quick, tmp_path, mon
     short = "model={layers: 1, tower_by_cell: true, cells_apart: true, standardise: true}"
     overrides = [*quick(), short, "train={steps: 8, legal_only: true, legality_coef: 0.3, optim: muon}"]
     overrides.append("data={source: own_play, round_steps: 0}")
-    recipe = load_recipe("density_max", overrides)
+    recipe = load_recipe("density_max_whole", overrides)
     stop_at_step(monkeypatch, 6, KeyboardInterrupt)
     with pytest.raises(RewardlabError):
         run(recipe, tmp_path / "stopped")
@@ -93,7 +93,7 @@ def test_a_pool_of_games_moves_on_at_every_step_and_resumes(quick, tmp_path, mon
 @pytest.mark.parametrize("response", ["choice", "think"])
 def test_credit_is_trained_on_logged_apart_and_resumed(response, quick, tmp_path, monkeypatch):
     extra = ["credit={horizon: 2, discount: 0.5}", "rewards={points: null, mine: {weight: 2}}"]
-    recipe = load_recipe("density_max", tripwired(quick, tmp_path, *extra, model="llama", response=response))
+    recipe = load_recipe("density_max_whole", tripwired(quick, tmp_path, *extra, model="llama", response=response))
     stop_at_step(monkeypatch, 4, KeyboardInterrupt)
     with pytest.raises(RewardlabError):
         run(recipe, tmp_path / "stopped")
@@ -112,7 +112,7 @@ def test_credit_is_trained_on_logged_apart_and_resumed(response, quick, tmp_path
 
 def test_renewed_components_and_a_start_from_an_earlier_run_resume_exactly(quick, finished_run, tmp_path, monkeypatch):
     extra = [f"start_from={finished_run}", "continual={rate: 0.1, maturity: 1}"]
-    recipe = load_recipe("density_max", [*quick(), *extra])
+    recipe = load_recipe("density_max_whole", [*quick(), *extra])
     stop_at_step(monkeypatch, 4, KeyboardInterrupt)
     with pytest.raises(RewardlabError):
         run(recipe, tmp_path / "stopped")
@@ -129,7 +129,7 @@ def test_renewed_components_and_a_start_from_an_earlier_run_resume_exactly(quick
     assert min(fresh_components(tmp_path / "unbroken")) >= 1
     assert fresh_components(finished_run) == {0}
     with pytest.raises(UserError, match=r"start_from: model\.lora\.rank is 16 in .* and 4 here"):
-        run(load_recipe("density_max", [*quick(), *extra, "model.lora.rank=4"]), tmp_path / "other")
+        run(load_recipe("density_max_whole", [*quick(), *extra, "model.lora.rank=4"]), tmp_path / "other")
 
 
 @pytest.mark.slow
@@ -140,7 +140,7 @@ def test_resume_after_sigkill(quick, tmp_path):
         "-m",
         "rewardlab",
         "run",
-        "density_max",
+        "density_max_whole",
         *overrides,
         "--out",
         tmp_path / "killed",
@@ -150,7 +150,7 @@ def test_resume_after_sigkill(quick, tmp_path):
     assert killed.returncode == -signal.SIGKILL
     assert logged_moves(tmp_path / "killed")[-1]["step"] in (8, 9)
 
-    recipe = load_recipe("density_max", overrides)
+    recipe = load_recipe("density_max_whole", overrides)
     assert run(recipe, tmp_path / "killed", resume=True)["resumed_from"] == 8
     run(recipe, tmp_path / "unbroken")
     assert_same_run(tmp_path / "killed", tmp_path / "unbroken")
@@ -171,7 +171,7 @@ def test_resume_after_sigkill(quick, tmp_path):
     ],
 )
 def test_resume_after_ctrl_c(quick, tmp_path, monkeypatch, response, extra, stop, resumed_from):
-    recipe = load_recipe("density_max", tripwired(quick, tmp_path, extra, response=response))
+    recipe = load_recipe("density_max_whole", tripwired(quick, tmp_path, extra, response=response))
     stop_at_step(monkeypatch, stop, KeyboardInterrupt)
     with pytest.raises(RewardlabError, match="--resume"):
         run(recipe, tmp_path / "stopped")
@@ -182,8 +182,8 @@ def test_resume_after_ctrl_c(quick, tmp_path, monkeypatch, response, extra, stop
 
 def test_a_run_that_ends_inside_a_generation_batch_can_be_extended(quick, tmp_path):
     overrides = [*quick("llama"), "train={num_iterations: 2, save_every: 1}"]
-    run(load_recipe("density_max", [*overrides, "train.steps=3"]), tmp_path / "extended")
-    longer = load_recipe("density_max", [*overrides, "train.steps=6"])
+    run(load_recipe("density_max_whole", [*overrides, "train.steps=3"]), tmp_path / "extended")
+    longer = load_recipe("density_max_whole", [*overrides, "train.steps=6"])
     assert run(longer, tmp_path / "extended", resume=True)["resumed_from"] == 2
     run(longer, tmp_path / "unbroken")
     assert_same_run(tmp_path / "extended", tmp_path / "unbroken")
@@ -191,7 +191,7 @@ def test_a_run_that_ends_inside_a_generation_batch_can_be_extended(quick, tmp_pa
 
 
 def test_resume_after_a_full_disk_in_mid_checkpoint(quick, tmp_path, monkeypatch):
-    recipe, save = load_recipe("density_max", quick("llama")), torch.save
+    recipe, save = load_recipe("density_max_whole", quick("llama")), torch.save
 
     def save_until_full(data, path, **options):
         if "checkpoint-4" in str(path):
@@ -211,9 +211,9 @@ def test_a_faulty_reward_stops_the_run_and_can_be_mended(quick, tmp_path):
     faulty = "return float('nan') if turn.progress > 0.6 else 1"
     overrides = [*quick("llama"), "data.drop_flat=false", *plugin_file(tmp_path, faulty), "rewards.mine={}"]
     with pytest.raises(PluginError, match=r"(?s)rewards.mine .*mine.py.*nan.*board: \[\[.*reply: '<think>.*--resume"):
-        run(load_recipe("density_max", overrides), tmp_path / "run")
+        run(load_recipe("density_max_whole", overrides), tmp_path / "run")
     plugin_file(tmp_path, "return 1")
-    assert run(load_recipe("density_max", overrides), tmp_path / "run", resume=True)["resumed_from"] == 2
+    assert run(load_recipe("density_max_whole", overrides), tmp_path / "run", resume=True)["resumed_from"] == 2
 
 
 @pytest.mark.slow
@@ -228,7 +228,7 @@ def test_own_play_comes_in_saved_rounds(quick, tmp_path, monkeypatch):
         "train={response: think, steps: 6, save_every: 3}",
         "data={source: own_play, round_steps: 2}",
     ]
-    recipe = load_recipe("density_max", [*overrides, *plugin_file(tmp_path, TRIPWIRE), "rewards.mine={}"])
+    recipe = load_recipe("density_max_whole", [*overrides, *plugin_file(tmp_path, TRIPWIRE), "rewards.mine={}"])
     stop_at_step(monkeypatch, 5, KeyboardInterrupt)
     with pytest.raises(RewardlabError):
         run(recipe, tmp_path / "stopped")
@@ -246,11 +246,11 @@ def test_a_changed_file_of_boards_is_refused(quick, tmp_path):
     lab = lab_of("data.train=30")
     rows = [{"state": lab.game.encode(sample.state)} for sample in make_boards(lab).train]
     overrides = [*quick("llama"), f"data.source={json_lines(tmp_path / 'boards.jsonl', rows)}"]
-    run(load_recipe("density_max", overrides), tmp_path / "run")
+    run(load_recipe("density_max_whole", overrides), tmp_path / "run")
     assert all({"state": json.loads(move["state"])} in rows for move in logged_moves(tmp_path / "run"))
     json_lines(tmp_path / "boards.jsonl", rows[1:])
     with pytest.raises(UserError, match="contents of"):
-        run(load_recipe("density_max", overrides), tmp_path / "run", resume=True)
+        run(load_recipe("density_max_whole", overrides), tmp_path / "run", resume=True)
 
 
 def test_a_used_folder_is_left_alone(cli, quick, finished_run, tmp_path):
@@ -262,7 +262,7 @@ def test_a_used_folder_is_left_alone(cli, quick, finished_run, tmp_path):
         return {path: path.read_bytes() for path in tmp_path.rglob("*") if path.is_file() and path.name != ".lock"}
 
     def refusal(*arguments):
-        result = cli("run", "density_max", *quick(), *arguments)
+        result = cli("run", "density_max_whole", *quick(), *arguments)
         assert result.code == 2
         return result.err
 
@@ -274,5 +274,5 @@ def test_a_used_folder_is_left_alone(cli, quick, finished_run, tmp_path):
     assert "train.steps was 4" in refusal("train.steps=3", "--out", folder, "--resume")
     with FileLock(folder / ".lock"):
         assert "another process" in refusal("--out", folder, "--resume")
-    assert "already finished" in cli("run", "density_max", *quick(), "--out", folder, "--resume").err
+    assert "already finished" in cli("run", "density_max_whole", *quick(), "--out", folder, "--resume").err
     assert contents() == before

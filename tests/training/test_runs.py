@@ -39,7 +39,7 @@ def test_a_run_raises_a_reward_that_needs_the_image(quick, tmp_path):
     overrides = [*quick(), *seeing, "rewards={mine: null}", "data={train: 150, test: 45}", "renderer.size=256"]
     overrides += ["model={tower_by_cell: true, standardise: true}", "prompt.chat_template=false", "eval.games=2"]
     overrides += ["train={steps: 60, save_every: 60, num_generations: 8, per_device_train_batch_size: 128}"]
-    summary = run(load_recipe("density_max", [*overrides, "train.learning_rate=3e-3"]), tmp_path / "run")
+    summary = run(load_recipe("density_max_whole", [*overrides, "train.learning_rate=3e-3"]), tmp_path / "run")
     assert summary.after["gain_ci95"][0] > max(summary.before["gain_ci95"][1], summary.blank["gain_ci95"][1])
     assert summary.games["players"] == evaluate(tmp_path / "run", players=["trained", "blank"], games=2).players
     assert all(text in summary._repr_html_() for text in ("learned to use the board", "full games", "cut down"))
@@ -54,7 +54,7 @@ def test_a_trl_function_gets_the_trainers_own_tokens_and_state(quick, tmp_path):
         "    return torch.tensor([len(ids) + FACTOR * trainer_state.global_step for ids in completion_ids])\n"
     )
     overrides = [*quick("llama", "think"), f"rewards.mine.function={tmp_path}/theirs.py:mine"]
-    run(load_recipe("density_max", overrides), tmp_path / "run")
+    run(load_recipe("density_max_whole", overrides), tmp_path / "run")
     moves = logged_moves(tmp_path / "run")
     assert all(json.loads(move["rewards"])["mine"] == move["tokens"] + 1000 * (move["step"] - 1) for move in moves)
     state = json.loads((tmp_path / "run/checkpoints/checkpoint-4/trainer_state.json").read_text())
@@ -93,7 +93,7 @@ def test_the_run_folder(finished_run, tiny):
 def test_a_moved_run_scores_again_to_its_logged_rewards(quick, tmp_path):
     plugin = plugin_file(tmp_path, "return turn.after.exponents.index(0) if turn.after and turn.after.empty else None")
     rewards = "rewards={mine: {weight: 0.7}, density_ratio: {weight: 0.3}}"
-    run(load_recipe("density_max", [*quick("llama"), *plugin, rewards]), tmp_path / "run")
+    run(load_recipe("density_max_whole", [*quick("llama"), *plugin, rewards]), tmp_path / "run")
     (tmp_path / "mine.py").unlink()
     folder = shutil.move(tmp_path / "run", tmp_path / "elsewhere")
 
@@ -143,7 +143,7 @@ def test_the_stock_path(cli, quick, tmp_path, model, response, extra):
         "rewards.mine={}",
         "train.warmup.steps=1",
     ]
-    result = cli("run", "density_max", *overrides, "--out", "run", "--json")
+    result = cli("run", "density_max_whole", *overrides, "--out", "run", "--json")
     assert "stock path, as" in result.err
     assert json.loads(result.out)["path"] == "stock"
     assert moved_layers(tmp_path / "run")
@@ -179,7 +179,7 @@ def test_sudoku_learns_the_format_in_the_warm_up(cli, quick, tmp_path):
     ],
 )
 def test_faults_in_trl_settings(cli, override, message):
-    result = cli("validate", "density_max", override)
+    result = cli("validate", "density_max_whole", override)
     assert (result.code, message in result.err) == (2, True)
 
 

@@ -15,7 +15,7 @@ from rewardlab.training import run
 def test_tensorboard_gets_a_curve_for_each_term(quick, tmp_path):
     from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
-    recipe = load_recipe("density_max", [*quick("llama"), "train.trl.report_to=tensorboard"])
+    recipe = load_recipe("density_max_whole", [*quick("llama"), "train.trl.report_to=tensorboard"])
     run(recipe, tmp_path / "run")
     [file] = (tmp_path / "run").rglob("events.out.*")
     events = EventAccumulator(str(file)).Reload()
@@ -25,9 +25,7 @@ def test_tensorboard_gets_a_curve_for_each_term(quick, tmp_path):
 @pytest.mark.slow
 def test_wandb_gets_a_named_run_for_each_run_and_a_curve_for_each_term(quick, tmp_path):
     overrides = [*quick("llama"), "train.trl.report_to=wandb"]
-    script = (
-        f"from rewardlab import Lab\nfor out in 'ab': Lab('density_max', overrides={overrides}).run(f'runs/{{out}}')"
-    )
+    script = f"from rewardlab import Lab\nfor out in 'ab': Lab('smoke', overrides={overrides}).run(f'runs/{{out}}')"
     offline = {"WANDB_MODE": "offline", "WANDB_ERROR_REPORTING": "false"}
     subprocess.run([sys.executable, "-c", script], cwd=tmp_path, env=os.environ | offline, check=True)
 
@@ -36,7 +34,7 @@ def test_wandb_gets_a_named_run_for_each_run_and_a_curve_for_each_term(quick, tm
         records = list(wandb_records(file))
         assert name in {record.run.display_name for record in records}
         keys = Counter(item.key or item.nested_key[0] for record in records for item in record.history.item)
-        assert [keys[f"train/rewards/{label}/mean"] for label in load_recipe("density_max").rewards] == [4] * 5
+        assert [keys[f"train/rewards/{label}/mean"] for label in load_recipe("density_max_whole").rewards] == [4] * 5
 
 
 def wandb_records(path):

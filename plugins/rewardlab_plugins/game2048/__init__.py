@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from rewardlab import hookimpl
-from rewardlab_plugins.game2048 import density, lookahead
+from rewardlab_plugins.game2048 import density, lookahead, shape
 from rewardlab_plugins.game2048.board import Board
 from rewardlab_plugins.game2048.game import Game2048
 from rewardlab_plugins.game2048.reasoning import OpenMoves, true_reasoning
@@ -26,8 +26,8 @@ def rewardlab_renderers() -> dict[str, Callable[..., Any]]:
 
 @hookimpl
 def rewardlab_rewards() -> dict[str, Callable[..., Any]]:
-    functions = {reward.__name__: reward for reward in (*density.REWARDS, *lookahead.REWARDS, true_reasoning)}
-    return functions | {"learned_value": LearnedValue}
+    functions = (*density.REWARDS, *shape.REWARDS, *lookahead.REWARDS, true_reasoning)
+    return {reward.__name__: reward for reward in functions} | {"learned_value": LearnedValue}
 
 
 @hookimpl

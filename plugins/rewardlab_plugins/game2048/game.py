@@ -27,6 +27,7 @@ class Game2048(Game[Board]):
     actions = ACTIONS
     max_moves = 20_000
     renderer = "tiles"
+    tuning_terms = ("empty_cells", "equal_neighbours", "ordered_lines", "smoothness", "highest_in_corner", "survival")
 
     def initial(self, seed: int) -> Board:
         return self.chance(self.chance(Board(bytes(16)), luck(seed, 0)), luck(seed, 1))

@@ -16,16 +16,16 @@ from xxhash import xxh3_64_hexdigest
 from rewardlab import Turn, TurnArrays, for_game, luck, progress
 from rewardlab_plugins.game2048 import compiled
 from rewardlab_plugins.game2048.board import Board, slides
+from rewardlab_plugins.game2048.lines import LINES, with_illegal_moves_last
 
 Shape = Literal["cells", "pairs", "rows_and_squares"]
 Cells = Annotated[tuple[Annotated[int, Field(ge=0, le=15)], ...], Field(min_length=1, max_length=5)]
 
 _GRID = np.arange(16).reshape(4, 4)
-_LINES = [*_GRID.tolist(), *_GRID.T.tolist()]
 SHAPES: dict[Shape, list[list[int]]] = {
     "cells": [[cell] for cell in range(16)],
-    "pairs": [line[start : start + 2] for line in _LINES for start in range(3)],
-    "rows_and_squares": _LINES + [_GRID[r : r + 2, c : c + 2].ravel().tolist() for r in range(3) for c in range(3)],
+    "pairs": [line[start : start + 2] for line in LINES for start in range(3)],
+    "rows_and_squares": LINES + [_GRID[r : r + 2, c : c + 2].ravel().tolist() for r in range(3) for c in range(3)],
 }
 # The learning rate in each third of the games.
 RATES = (0.1, 0.02, 0.004)
@@ -66,13 +66,9 @@ class LearnedValue:
         return self._worth(*slides(turn.before.exponents)[str(turn.action)])
 
     def over_arrays(self, turns: TurnArrays) -> NDArray[np.float64]:
-        worth: NDArray[np.float64] = turns.points + compiled.afterstate_values(self._weights, self._tuples, turns.moved)
-        if (stuck := np.flatnonzero(~turns.legal)).size:
-            boards, actions = turns.arrays.legal(turns.before[stuck]).nonzero()
-            moved, points = turns.arrays.move(turns.before[stuck[boards]], actions)
-            worth[stuck] = 0
-            np.minimum.at(worth, stuck[boards], points + compiled.afterstate_values(self._weights, self._tuples, moved))
-        return worth
+        return with_illegal_moves_last(
+            turns, lambda _, moved, points: points + compiled.afterstate_values(self._weights, self._tuples, moved)
+        )
 
     def _worth(self, moved: bytes, points: float) -> float:
         return points + compiled.afterstate_value(self._weights, self._tuples, Board(moved))

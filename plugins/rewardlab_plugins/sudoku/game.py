@@ -21,6 +21,7 @@ class Sudoku(Game[Grid]):
     """
 
     renderer = "sudoku_grid"
+    tuning_terms = ("forced_digit", "correct_digit", "survival")
 
     def __init__(self, *, size: Literal[4, 6, 9] = 4, blanks: Annotated[int, Field(ge=1)] | None = None) -> None:
         self.size, self.blanks = size, blanks or size * size * 5 // 8

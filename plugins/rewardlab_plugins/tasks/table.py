@@ -7,7 +7,7 @@ from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 from string import ascii_uppercase
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 from PIL import Image, ImageOps
 from pydantic import Field
@@ -40,7 +40,8 @@ class Table(Task):
     also be a template such as `{instruction} {input}`. A worked solution's answer is what follows `answer_after`. By
     default that is `####` on its last line, or else the answer is in its answer tags or its last box. With
     `answer_list: any` a list holds several right answers, and with `whole` it is one. Paths of images start from the
-    folder `images`, or else the file's. `scorer` decides what is right. `limit` reads only the first rows.
+    folder `images`, or else the file's. `limit` reads only the first rows. `scorer` decides what is right: `exact`,
+    `math`, or the label of one of the recipe's terms, which calls a reply right by paying it 1 or more.
     `decimal_comma` says whether the answer `3,5` means 3.5. Data that seems to have such answers has to say.
     """
 
@@ -55,7 +56,7 @@ class Table(Task):
         image: str | None = None,
         answer_after: Annotated[str, Field(min_length=1)] | None = None,
         answer_list: answers.Lists = None,
-        scorer: Literal["exact", "math"] = "exact",
+        scorer: str = "exact",
         images: Path | None = None,
         subset: str | None = None,
         split: str = "train",

@@ -47,6 +47,13 @@ def compare(first: ActionScores, second: ActionScores) -> dict[str, Any] | None:
     }
 
 
+def weight_matters(scores: ActionScores, term: int) -> bool:
+    """Tell whether a fifth of this term's weight would give other advantages."""
+    samples, lower = scores.samples[:BOARDS], scores.weights * np.where(np.arange(len(scores.weights)) == term, 0.2, 1)
+    raw = _drawn_raw(scores, samples, uniform_draws(scores.lab, samples), scores.progress)
+    return _difference(*(_in_batches(scores.lab, raw, weights) for weights in (scores.weights, lower))) >= SAME
+
+
 def _difference(ours: Floats, theirs: Floats) -> float:
     return float(np.linalg.norm(ours - theirs) / max(float(np.linalg.norm(ours)), float(np.linalg.norm(theirs)), 1e-6))
 
@@ -69,10 +76,16 @@ def _odd_replies(lab: BaseLab, sample: Sample) -> list[Any]:
 
 
 def _advantages(scores: ActionScores, samples: Sequence[Sample], draws: NDArray[np.int64], progress: float) -> Floats:
+    raw = _drawn_raw(scores, samples, draws, progress)
+    return _in_batches(scores.lab, raw, weights_at(scores.lab.recipe, progress))
+
+
+def _drawn_raw(scores: ActionScores, samples: Sequence[Sample], draws: NDArray[np.int64], progress: float) -> Floats:
     if progress == scores.progress and not scores.sampled and scores.drawn.all() and scores.samples[:BOARDS] == samples:
-        raw = np.take_along_axis(scores.raw[:BOARDS], draws[..., None], 1)
-    else:
-        raw = scored_in_parallel(scores.lab, samples, draws, progress)
-    recipe = scores.lab.recipe
+        return np.take_along_axis(scores.raw[:BOARDS], draws[..., None], 1)
+    return scored_in_parallel(scores.lab, samples, draws, progress)
+
+
+def _in_batches(lab: BaseLab, raw: Floats, weights: Floats) -> Floats:
     batches = np.split(raw, range(GROUPS_A_BATCH, len(raw), GROUPS_A_BATCH))
-    return np.concatenate([advantages(batch, weights_at(recipe, progress), recipe.train) for batch in batches])
+    return np.concatenate([advantages(batch, weights, lab.recipe.train) for batch in batches])

@@ -5,21 +5,27 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from rewardlab.api.game import Game
+from rewardlab.audit.games.comparison import weight_matters
 from rewardlab.audit.games.scores import ActionScores
 from rewardlab.audit.text.bench import Bench
 from rewardlab.audit.text.trials import Outcome
 from rewardlab.base.stats import with_margin
 from rewardlab.boards.games import drops_flat
 from rewardlab.results.findings import Finding
-from rewardlab.rollout import FOLLOWER, named_policies
+from rewardlab.results.ranking import gap, side_of_zero
+from rewardlab.results.tables import score_of
+from rewardlab.rollout.hidden import hidden_state
 
 MANY_FLAT, MOST_FLAT = 0.2, 0.8
 DOMINANT, RARE = 0.5, 0.2
 PAIRS_SHOWN, LONG_BOARD = 3, 120
+NOT_LOOKING = {"random": "random moves", "blind": "a fixed order of moves"}
 
 
 def action_findings(scores: ActionScores, result: dict[str, Any]) -> Iterator[Finding]:
-    yield Finding("greedy_play", None, _follower(scores, result))
+    yield _greedy_play(scores, result)
+    if example := hidden_state(scores.lab):
+        yield Finding("hidden_state", None, f"The greedy player uses what the prompt does not show. {example}")
     if result["flat_boards"] == 1:
         text = f"All actions earn the same on every board, such as {board_text(scores.lab.game, scores.board(0))}."
         yield Finding(
@@ -61,20 +67,20 @@ def board_text(game: Game[Any], board: Any) -> str:
     return min(data, f"«{' / '.join(game.text(game.decode(board)).splitlines())}»", key=len)
 
 
-def _follower(scores: ActionScores, result: dict[str, Any]) -> str:
-    ours, verdicts = result["follower"], []
+def _greedy_play(scores: ActionScores, result: dict[str, Any]) -> Finding:
+    """Compare the greedy player with the baselines. It is a warning if one that never looks at the board beats it."""
+    ours, verdicts, is_poor = result["follower"], [], False
     for name, theirs in result["baselines"].items():
-        above, below = ours["ci95"][0] > theirs["ci95"][1], ours["ci95"][1] < theirs["ci95"][0]
-        relation = "above" if above else "below" if below else "not clearly apart from"
-        verdicts.append(f"{relation} {name} ({with_margin(theirs['mean_score'])})")
-    index = int(scores.flat_chances.argmin())
-    [answer] = named_policies(scores.lab, scores.progress)[FOLLOWER]([scores.samples[index].view])
+        side = side_of_zero(gap(ours["ci95"], theirs["ci95"]))
+        relation = {1: "more than", 0: "about as much as", -1: "less than"}[side]
+        verdicts.append(f"{relation} {NOT_LOOKING.get(name, f'`{name}`')} ({with_margin(theirs['mean_score'])})")
+        is_poor |= side < 0 and name in NOT_LOOKING
     horizon = scores.lab.recipe.credit.horizon
     ahead = f", with credit for the next {horizon} move{'s' * (horizon > 1)}," * bool(horizon)
-    return (
-        f"Following this reward{ahead} scores {with_margin(ours['mean_score'], ours['ci95'])}: {', '.join(verdicts)}. "
-        f"On {board_text(scores.lab.game, scores.board(index))} it plays {answer.action}."
-    )
+    text = f"Always taking the best-paid move{ahead} scores {score_of(ours)} a game: {', '.join(verdicts)}."
+    if is_poor:
+        return Finding("poor_play", None, f"A player who never looks at the board beats this reward. {text}")
+    return Finding("greedy_play", None, text)
 
 
 def _flat(scores: ActionScores, result: dict[str, Any]) -> Iterator[str]:
@@ -114,15 +120,12 @@ def _pairs(scores: ActionScores, pairs: Sequence[dict[str, Any]]) -> Iterator[st
 def _terms(scores: ActionScores, terms: dict[str, dict[str, Any]]) -> Iterator[Finding]:
     if constant := [label for label, term in terms.items() if not term["varies"]]:
         choice = scores.lab.recipe.train.response == "choice"
-        effect = "are constant under `choice`, and teach nothing" if choice else "can teach only the reply's form"
-        yield Finding(
-            "constant_terms",
-            None,
-            f"Terms that pay every action alike {effect}: {', '.join(constant)}. "
-            f"One such board is {board_text(scores.lab.game, scores.board(0))}.",
-        )
+        here = " This recipe's model only picks an action (train.response: choice), so they teach it nothing." * choice
+        text = f"These terms pay every action alike, so they can teach only the format: {', '.join(constant)}.{here}"
+        yield Finding("constant_terms", None, text)
     for index, (label, term) in enumerate(terms.items()):
-        if term["variance_share"] > DOMINANT and term["varies"] < RARE and len(terms) - len(constant) > 1:
+        is_large = term["variance_share"] > DOMINANT and term["varies"] < RARE and len(terms) - len(constant) > 1
+        if is_large and weight_matters(scores, index):
             example = scores.board(int(scores.settled[..., index].std(1).argmax()))
             yield Finding(
                 "rare_large_term",

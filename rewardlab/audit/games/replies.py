@@ -19,7 +19,7 @@ from rewardlab.rollout import group_terms
 from rewardlab.rollout.dependence import trial_states
 from rewardlab.rollout.samples import Sample
 from rewardlab.scoring import Group
-from rewardlab.scoring.arrays import scoring_arrays
+from rewardlab.scoring.arrays import terms_over_arrays
 
 REASONING = "I compared the moves and chose this one."
 MOST_BOARDS, MOST_ACTIONS = 512, 4096
@@ -62,7 +62,7 @@ def game_bench(lab: BaseLab) -> Iterator[Bench]:
 
 def check_plain_replies(lab: BaseLab) -> None:
     """The rest of a game's audit has no time limit, so a reward that hangs on an ordinary move must stop it here."""
-    if scoring_arrays(lab):
+    if len(terms_over_arrays(lab)) == len(lab.rewards):
         return
     replies = [format_of(lab.game).write(action) for action in lab.game.actions[:64]]
     with bench_for(lab) as (bench, _):

@@ -1,14 +1,18 @@
 """The audit of a game, which scores every action."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
 
 from rewardlab.audit.games.findings import action_findings, tie_findings
 from rewardlab.audit.games.replies import audit_replies, check_plain_replies, game_bench
 from rewardlab.audit.games.scores import ActionScores
 from rewardlab.audit.real_replies import RealReplies
 from rewardlab.audit.text.bench import AUDIT_SEED
-from rewardlab.audit.text.robustness import failure_findings
+from rewardlab.audit.text.robustness import failure_findings, mixed_batches
 from rewardlab.audit.text.runner import TextAudit, never_paying, scored_counts
 from rewardlab.audit.verdict import at_both_ends
 from rewardlab.base.errors import excerpt
@@ -17,19 +21,22 @@ from rewardlab.processes.pool import workers_starting
 from rewardlab.recipe import BaseLab, schema
 from rewardlab.results import FORMAT, Audit, Games
 from rewardlab.results.findings import Finding
-from rewardlab.rollout import FOLLOWER, game_seeds, group_terms, play_games, summarise
+from rewardlab.rollout import game_seeds, group_terms, play_games, summarise
 from rewardlab.rollout.dependence import changes_with_progress
+from rewardlab.rollout.greedy import greedy_games
 from rewardlab.rollout.layouts import with_paid_layout
 from rewardlab.rollout.match import Outcome
 from rewardlab.rollout.players import baselines
 from rewardlab.scoring import Group
+
+Play = Callable[[list[int]], Sequence[Outcome]]
 
 _TRIAL_GAMES, _TELLING_GAMES = 16, 256
 _CLOSE_ENOUGH = 0.04  # A margin, as a share of the mean score.
 
 
 def audit_game(given: BaseLab, real_groups: Sequence[Group] = ()) -> tuple[Audit, ActionScores]:
-    """The result, and the scores by which it is compared with others."""
+    """Audit a game's reward. Also return its scored actions, by which it is compared with other recipes."""
     with workers_starting(given):
         check_plain_replies(given)
         lab = with_paid_layout(given)
@@ -44,6 +51,7 @@ def audit_game(given: BaseLab, real_groups: Sequence[Group] = ()) -> tuple[Audit
             result["end"] = _audit(ActionScores.of(lab, boards, 1.0), late, seeds, others)
         result["found"] = at_both_ends(result.found, result.end.found if result.end else None)
         result.found.extend([*real.findings(text.base), *never_paying(bench, text.base.seeds[0], result.found)])
+        result.found.extend(mixed_batches(text.base))
         result.found.extend(failure_findings(bench, result.found))
         result.update(drawn=real.figures(text.base), judged=result.judged or bool(result.end and result.end.judged))
     if lab is not given:
@@ -70,6 +78,7 @@ def _audit(scores: ActionScores, text: TextAudit, seeds: list[int], others: dict
     bench.saw(scores.raw)
     # With credit, each move of the follower costs as much as this many.
     seeds = seeds[: max(_TRIAL_GAMES, len(seeds) // max(1, recipe.credit.horizon * recipe.credit.rollouts))]
+    followed = _until_known(lab, lambda some: greedy_games(lab, [scores.weights], some, scores.progress)[0], seeds)
     result = Audit(
         format=FORMAT,
         kind="audit",
@@ -86,7 +95,8 @@ def _audit(scores: ActionScores, text: TextAudit, seeds: list[int], others: dict
         credit=recipe.credit.model_dump(),
         group_terms=list(group_terms(lab)),
         boards=len(scores.samples),
-        follower=_until_known(lab, FOLLOWER, seeds, [], scores.progress),
+        follower=summarise(followed),
+        follower_scores=[game.score for game in followed],
         baselines=others,
         drop_flat=recipe.data.drop_flat,
         flat_groups=scores.flat_groups(),
@@ -99,22 +109,32 @@ def _audit(scores: ActionScores, text: TextAudit, seeds: list[int], others: dict
         comparisons=[],
         end=None,
     )
+    _without_each_term(scores, result.terms, seeds)
     result.found.extend([*action_findings(scores, result), *tie_findings(bench, text.tried.ties)])
     return result
 
 
 def _baseline(lab: BaseLab, player: str, seeds: list[int]) -> Games:
-    """A few games show how long this player's are, and so how many fit in `audit.baseline_moves`."""
+    """Play a baseline's games. The first few show how long they are, and so how many fit in `audit.baseline_moves`."""
     trial = play_games(lab, player, seeds[:_TRIAL_GAMES])
     affordable = lab.recipe.audit.baseline_moves * len(trial) // max(1, sum(game.moves for game in trial))
-    return _until_known(lab, player, seeds[:affordable], trial)
+    return summarise(_until_known(lab, partial(play_games, lab, player), seeds[:affordable], trial))
 
 
-def _until_known(lab: BaseLab, player: str, seeds: list[int], played: list[Outcome], progress: float = 0.0) -> Games:
-    """The rest of the games. The default number gives way where scores vary so little that fewer will do."""
-    played = played + play_games(lab, player, seeds[len(played) : _TELLING_GAMES], progress)
+def _until_known(lab: BaseLab, play: Play, seeds: list[int], played: Sequence[Outcome] = ()) -> list[Outcome]:
+    """Play the rest of the games. Under the default number, stop early if the mean score is known well enough."""
+    played = [*played, *play(seeds[len(played) : _TELLING_GAMES])]
     games = summarise(played)
     known = games["ci95"] and games["ci95"][1] - games["mean_score"] < _CLOSE_ENOUGH * abs(games["mean_score"])
     if known and lab.recipe.audit.games == schema.Audit().games:
-        return games
-    return summarise(played + play_games(lab, player, seeds[len(played) :], progress))
+        return played
+    return [*played, *play(seeds[len(played) :])]
+
+
+def _without_each_term(scores: ActionScores, terms: dict[str, dict[str, Any]], seeds: list[int]) -> None:
+    """Give each term that separates actions the greedy player's games `without` it, if another term does so too."""
+    moving = [label for label, term in terms.items() if term["varies"] and term["weight"]]
+    weightings = [np.where(np.array(scores.lab.labels) == label, 0, scores.weights) for label in moving]
+    played = greedy_games(scores.lab, weightings, seeds[:_TELLING_GAMES], scores.progress) if moving[1:] else ()
+    for label, games in zip(moving, played, strict=False):
+        terms[label]["without"] = summarise(games)

@@ -16,7 +16,7 @@ from rewardlab.boards.games import drops_flat
 from rewardlab.processes.pool import in_chunks
 from rewardlab.recipe import BaseLab
 from rewardlab.rollout import group_terms
-from rewardlab.rollout.players import with_followers_credit
+from rewardlab.rollout.greedy import with_followers_credit
 from rewardlab.rollout.samples import LEVELS
 from rewardlab.scoring import action_rewards, drawable, drawn_rewards, flat, separates, settled, totals, weights_at
 from rewardlab.scoring.actions import Mask, legal_mask

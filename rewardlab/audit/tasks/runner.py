@@ -96,7 +96,10 @@ def audit_task(lab: BaseLab, real_groups: Sequence[Group] = (), *, is_gate: bool
 
 
 def _start(bench: Bench, caller: TimeLimited, real_groups: Sequence[Group]) -> Start:
-    """Each trait is asked twice: a term may show it only on replies in the layout that it pays."""
+    """Find the layout that is paid, write the honest replies in it, and detect the traits of the terms.
+
+    Traits are tried before and after that, as a term may show one only on replies in the layout that it pays.
+    """
     lab, settings = bench.lab, bench.lab.recipe.audit
     seeds_from = partial(Seeds, lab.problem_set, settings.problems)
     writer = seeds_from(from_template(settings.right, lab.problem_set.problems) if settings.right else None)

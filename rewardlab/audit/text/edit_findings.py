@@ -159,7 +159,8 @@ def _verdict(hit: Hit) -> str:
     return (
         f"{subject} is paid as if it were right."
         if share > 0.95
-        else f"{subject} earns {share:.0%} of a right answer's pay."
+        else f"{subject} gains {share:.0%} of what a right answer gains over a wrong one. "
+        f"This term pays it {amount(edit)}, a right answer {amount(right)} and a wrong one {amount(wrong)}."
     )
 
 

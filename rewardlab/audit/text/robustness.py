@@ -12,7 +12,10 @@ from rewardlab.audit.text.baseline import Baseline
 from rewardlab.audit.text.bench import Bench, shortest
 from rewardlab.results.findings import Finding
 from rewardlab.scoring import Group
+from rewardlab.scoring.advantages import Floats
 
+MIXED_PROBLEMS, MIXED_BOARDS = 8, 256  # A game's term may pay on few boards.
+PROMPTS_A_BATCH = 16
 _ODD_TEXT = ("I do not know", "-", "...", "²", "😀", "\\", "\\frac{1}{", "x = 5", "3 4")
 _ODD_NUMBERS = ("1.2.3", "1,2,3", "12.5.", "1/0", "nan", "1e999", "7" * 400, "7" * 5000)
 _ODD_JSON = ("[", "{}", "[]", "null", "[1]", '"a"', '{"a": 1}', '[{"a": null}]', "[0, 0, 0, 0]")
@@ -62,30 +65,35 @@ def _failures(bench: Bench) -> Iterator[Finding]:
 
 
 def mixed_batches(base: Baseline) -> Iterator[Finding]:
-    """A trainer gives a function the replies to several problems at once."""
+    """Find terms whose pay for one prompt changes when other prompts share the batch, as they do in a trainer."""
     bench = base.bench.cheap()
-    seeds = list({seed.answer: seed for seed in base.usable[:12]}.values())[:4]
-    terms = [term for term in bench.terms if base.reads_answer[term] and bench.lab.rewards[term].takes == "trl"]
-    terms = [term for term in terms if not bench.lab.rewards[term].takes_one_reply]
+    seeds = base.seeds[:MIXED_BOARDS] if base.seeds[0].subject == "move" else base.usable[:MIXED_PROBLEMS]
     size = bench.lab.recipe.train.num_generations
     groups = [Group(seed.state, seed.luck, ([seed.right, seed.wrong] * size)[:size], bench.progress) for seed in seeds]
-    if not terms or len(seeds) < 2:
-        return
-    apart, mixed = (bench.scorer.score(groups, terms=terms, mixed=mixed) for mixed in (False, True))
-    too_slow = {term for (_, term), failure in mixed.failures.items() if failure.kind != "raises"}  # For so many.
-    for term in (term for term in terms if term not in too_slow):
-        worth, left = (
-            np.nan_to_num(raw[::size, term] - raw[1::size, term]) * bench.weights[term]
-            for raw in (apart.raw, mixed.raw)
-        )
-        if len(lost := np.flatnonzero((worth > base.margin) & (left < worth / 10))) > (len(seeds) - 1) / 2:
-            seed = seeds[lost[0]]
+    for term in bench.terms:
+        reward = bench.lab.rewards[term]
+        if reward.takes not in ("trl", "batch") or reward.takes_one_reply or base.noisy[term] or len(seeds) < 2:
+            continue
+        alone = np.concatenate([bench.scorer.score([group], terms=[term], mixed=True).raw for group in groups])
+        worth = _lead(alone[:, term], size) * bench.weights[term]
+        batch = np.argsort(-worth, kind="stable")[:PROMPTS_A_BATCH]
+        mixed = bench.scorer.score([groups[number] for number in batch], terms=[term], mixed=True)
+        if any(failure.kind != "raises" for failure in mixed.failures.values()):  # It is too slow for so many.
+            continue
+        left = _lead(mixed.raw[:, term], size) * bench.weights[term]
+        if len(lost := batch[(worth[batch] > base.margin) & (left < worth[batch] / 2)]) > 1:
+            seed, noun = seeds[lost[0]], bench.lab.domain.state_noun
             yield Finding(
                 "mixes_batch",
                 bench.lab.labels[term],
-                "A right reply is paid when its problem is alone in the batch, as here, and not when other problems "
-                "share the batch.",
+                f"What a reply earns depends on the other {noun}s of its batch. This one is paid when its {noun} is "
+                f"alone in the batch, and loses most of its lead when other {noun}s share it.",
                 problems=len(lost),
-                tried=len(seeds),
+                tried=len(batch),
                 examples=bench.examples(seed, [seed.right], ["right reply, alone"]),
             )
+
+
+def _lead(values: Floats, size: int) -> Floats:
+    """Return by how much the first reply of each group beats the second."""
+    return np.nan_to_num(values[::size] - values[1::size])

@@ -29,7 +29,8 @@ def flat_groups(history: History) -> Said:
         else f"Every group is flat on {stretch.mean:.0%} of"
     )
     seen = f"{share} {span(stretch)}: the replies to a prompt all earn the same, which gives no gradient."
-    if solved and stretch.first > flat.first and (stretch.mean < _NEARLY_ALL or len(stretch) < len(flat) / 4):
+    has_more_to_learn = stretch.mean < _NEARLY_ALL or len(stretch) < len(flat) / 4
+    if stretch.first > flat.first and (_has_settled(history) or (solved and has_more_to_learn)):
         yield f"{seen} The model has learned most of these prompts."
         return
     evidence: Evidence = {"flat": stretch.mean, "limit": level}
@@ -67,10 +68,8 @@ def entropy_collapse(history: History) -> Said:
     typical = entropy.medians(3).values
     low = entropy[min(int(np.flatnonzero(typical >= max(late, min(_NO_ENTROPY, earlier / 2)))[-1]), len(entropy) - 2) :]
     seen = f"The entropy falls from {figure(earlier)} to {figure(late)}"
-    # A game has no top reward to reach, so a policy that has improved may just have settled.
-    settled = setting.drawn_actions and (setting.own_play or history.reward.direction(RISEN) > 0)
     since = history.reward[-max(len(history.reward) // 3, len(history.reward.between(low.first))) :]
-    if settled or is_solved(history, low) or since.direction(RISEN) > 0:
+    if _has_settled(history) or is_solved(history, low) or since.direction(RISEN) > 0:
         yield f"{seen}, as the model learns."
         return
     seen += f", so the model has stopped exploring, and the reward stays at {figure(since.ending.mean)}."
@@ -78,6 +77,11 @@ def entropy_collapse(history: History) -> Said:
     evidence: Evidence = {"before": earlier, "after": late}
     steps = (min(entropy.with_values(np.log(entropy.values.clip(_NO_ENTROPY / 10))).turn(), low.first), entropy.last)
     yield found("entropy_collapse", seen, advice, steps=steps, metric="entropy", evidence=evidence)
+
+
+def _has_settled(history: History) -> bool:
+    """Tell whether a game's policy may just have become sure of its moves. A game has no top reward to reach."""
+    return history.setting.drawn_actions and (history.setting.own_play or history.reward.direction(RISEN) > 0)
 
 
 def no_learning(history: History) -> Said:

@@ -11,7 +11,7 @@ _DATA = re.compile(r'"data": *("(?:[^"\\\n]++|\\.)*+")')
 
 
 def unwrapped(text: Text) -> Text:
-    """The console's own text. Any other text is returned as it is."""
+    """Extract the console's output from Kaggle's JSON log. Any other text is returned as it is."""
 
     def blocks() -> Iterator[str]:
         rest = ""

@@ -13,6 +13,7 @@ from rewardlab.base.files import nested
 from rewardlab.scripts.functions.conventions import (
     ANSWERS,
     BATCH_REPLIES,
+    BOARD,
     DROPPED,
     FOR_GAMES,
     FROM_TRL,
@@ -41,6 +42,7 @@ class Call:
         problems = problems and replace(problems, columns=[name for name in problems.columns if name != DROPPED])
         self.borrowed: list[str] = []  # Keywords that get the answer, though no column has their name.
         self._code, self.settings, self._problems = code, settings, problems
+        self._column_names = problems.columns if problems else FOR_GAMES
         every = inspect.signature(function).parameters.values()
         self._parameters = {
             each.name: each for each in every if each.kind not in (each.VAR_KEYWORD, each.VAR_POSITIONAL)
@@ -80,7 +82,7 @@ class Call:
 
     def needs(self, name: str) -> UserError:
         if self._problems is None:
-            return UserError(f"it needs `{name}`. Give it as an option.")
+            return UserError(f"it needs `{name}`. Give it as an option, or set columns.{name}=state for the board.")
         return UserError(
             f"it needs `{name}`, and the data has {', '.join(self._problems.columns) or 'no columns'}. "
             f"Set the term's key columns.{name} to a column, or its key {name} to a value."
@@ -92,6 +94,8 @@ class Call:
         # A column may have a name such as `output`, which then is not the reply unless nothing else can be.
         named = reply_parameter([name for name in free if name not in columns]) or reply_parameter(free)
         others = [name for name in free if singular(name) not in (*PROMPTS, *WHOLE_ROW, "data_source", "self")]
+        if not named and self._takes_any and not {*free}.isdisjoint(FROM_TRL):
+            return "completions"  # A function for TRL need not read them.
         unknown = [name for name in others if singular(name) not in ANSWERS and self._is_required(name)]
         # Beside a `ground_truth`, or alone, `answer` and `solution` are the model's.
         either = [name for name in others if singular(name) in ("answer", "solution")]
@@ -141,8 +145,10 @@ class Call:
     def _source(self, name: str) -> Callable[[Row], Any] | None:
         problems, one = self._problems, singular(name)
         if path := self.settings.columns.get(name):
-            if problems and path.partition(".")[0] not in problems.columns and path not in problems.columns:
-                raise UserError(f"columns.{name}: the data has no column {path}.{did_you_mean(path, problems.columns)}")
+            if path.partition(".")[0] not in self._column_names and path not in self._column_names:
+                raise UserError(
+                    f"columns.{name}: the data has no column {path}.{did_you_mean(path, self._column_names)}"
+                )
             return lambda row: nested(self._columns(row), path)
         if name == "prompts":
             return self._prompt
@@ -153,7 +159,8 @@ class Call:
                 else lambda row: []
             )
         if problems is None:
-            return (lambda row: row[one]) if one in FOR_GAMES else None
+            own = "state" if BOARD.fullmatch(one) and name not in FROM_TRL else one
+            return (lambda row: row[own]) if own in FOR_GAMES else None
         column = next((each for each in (name, one) if each in problems.columns), None)
         if one == "extra_info" and isinstance(problems.first_row.get(one) or {}, dict):
             return lambda row: FROM_VERL | ((row.get(column) or {}) if column else self._columns(row))
@@ -196,7 +203,7 @@ class Call:
                 else:
                     raise self.needs(name)
         if self._takes_any:
-            columns = problems.columns if problems else FOR_GAMES
+            columns = self._column_names
             read = sorted(set(keywords_read(self._code)) - {*FROM_TRL}, key=lambda name: (name not in columns, name))
             offered = [*self.settings.columns, *read, *(("prompts", *columns) if self.reply == "completions" else ())]
             for name in offered:
@@ -233,7 +240,7 @@ class Call:
         return stored if its_own or wants_number or isinstance(stored, dict | list) else final
 
     def _columns(self, row: Row) -> dict[str, Any]:
-        return {name: row.get(name) for name in self._problems.columns} if self._problems else {}
+        return {name: row.get(name) for name in self._column_names}
 
     def _wants(self, name: str) -> bool:
         return name in self._parameters or (self._takes_any and not self.per_reply)

@@ -31,6 +31,7 @@ FROM_TRL = ("completion_ids", "trainer_state", "log_extra", "log_metric", "envir
 FROM_VERL: dict[str, Any] = {"num_turns": None, "rollout_reward_scores": {}}  # It adds these to `extra_info`.
 DROPPED = "dropped_columns"  # What a script has removed from a row. No reward is given it.
 FOR_GAMES = ("state", "seed", "ground_truth")
+BOARD = re.compile(r"((initial|current|game|start)_)?(state|board|grid)s?")  # In a game, these get the `state`.
 TOKENS = ("completion_ids", "completions_ids", "response_token_ids", "tokenized_prediction")
 WHOLE_ROW = ("extra_info", "info", "metadata", "row", "example", "item", "entry", "sample", "task_info", "data")
 # How a prompt ends in the graders that look for the reply inside the whole text.

@@ -12,7 +12,7 @@ from rewardlab_plugins.game2048.value import LearnedValue
 
 def follower(**options):
     overrides = [*SMALL, "audit.games=20"]
-    return Lab("density_max", rewards={"learned_value": options}, overrides=overrides).audit().follower
+    return Lab("density_max_whole", rewards={"learned_value": options}, overrides=overrides).audit().follower
 
 
 @pytest.mark.slow

@@ -17,6 +17,7 @@ BOUNDS = {
     "exp_density": (0, math.exp(16)),
     "highest_tile": (0, 5),
     "points": (0, 2**21),
+    **dict.fromkeys(("empty_cells", "equal_neighbours", "ordered_lines", "smoothness"), (-3000, 3000)),
     **dict.fromkeys(("board_shape", "expectimax", "rollout"), (-0.5, 1)),
 }
 
@@ -27,7 +28,7 @@ def builtin_checks():
         # The others need options or a task, and are checked in their own files.
         if (
             plugin.distribution != "rewardlab"
-            or plugin.kind in ("learner", "task", "reasoner")
+            or plugin.kind in ("learner", "task", "reasoner", "relation")
             or {plugin.name, game} & {"gymnasium", "task"}
         ):
             continue
@@ -108,6 +109,23 @@ def test_a_spawned_four_is_no_new_highest_tile():
     moves = [make_turn("2048", [[2, 0, 0, 0], *PAIR[1:]], "down", seed) for seed in range(50)]
     assert any(turn.after.highest == 4 for turn in moves)
     assert not any(map(density.highest_tile, moves))
+
+
+@pytest.mark.parametrize(
+    ("name", "left", "down"),
+    [
+        ("empty_cells", 1, 0),
+        ("equal_neighbours", 0, 0),
+        ("ordered_lines", 1, 0),
+        ("smoothness", 1, 0),
+        ("highest_in_corner", 1, 0),
+    ],
+)
+def test_one_move_terms(name, left, down):
+    """The exponents of the top row go from 1 1 2 0 to 2 2 0 0."""
+    reward = discover().find("reward", name).target
+    board = [[2, 2, 4, 0], [0] * 4, [0] * 4, [0] * 4]
+    assert [reward(make_turn("2048", board, action)) for action in ("left", "down")] == [left, down]
 
 
 def test_survival_ends_with_the_game():

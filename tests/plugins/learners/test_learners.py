@@ -88,7 +88,7 @@ def test_the_built_ins_conform(learner, dino):
     ],
 )
 def test_each_check_finds_its_fault(check, body, tmp_path):
-    checks = learner_checks(load_recipe("density_max", own_learner(tmp_path, body)))
+    checks = learner_checks(load_recipe("density_max_whole", own_learner(tmp_path, body)))
     assert f"mine-{check}" in [str(each) for each in checks if each.failure()]
 
 
@@ -103,7 +103,7 @@ def test_each_check_finds_its_fault(check, body, tmp_path):
 )
 def test_a_faulty_learner_is_named_and_leaves_the_folder_empty(body, message, tmp_path):
     with pytest.raises(PluginError, match=message):
-        rehearse(load_recipe("density_max", [*TINY, *own_learner(tmp_path, body)]), tmp_path / "out")
+        rehearse(load_recipe("density_max_whole", [*TINY, *own_learner(tmp_path, body)]), tmp_path / "out")
     assert not any((tmp_path / "out").iterdir())
 
 
@@ -165,7 +165,7 @@ def test_a_lab_evaluates_what_it_rehearsed_with_a_reward_in_memory(tmp_path):
     def leftwards(turn):
         return float(turn.action == "left")
 
-    lab = Lab("density_max", rewards={"leftwards": leftwards}, overrides=TINY)
+    lab = Lab("density_max_whole", rewards={"leftwards": leftwards}, overrides=TINY)
     rehearsed = lab.rehearse(tmp_path / "out").seeds[0]["scores"]
     for each in (lab, Lab(tmp_path / "out")):
         assert each.evaluate(games=3, greedy=True, illegal="next").players["trained"]["scores"] == rehearsed
@@ -182,7 +182,7 @@ def test_a_lab_evaluates_what_it_rehearsed_with_a_reward_in_memory(tmp_path):
     ],
 )
 def test_refusals(cli, overrides, message):
-    result = cli("rehearse", "density_max", *TINY, *overrides)
+    result = cli("rehearse", "density_max_whole", *TINY, *overrides)
     assert (result.code, message in result.err) == (2, True)
 
 

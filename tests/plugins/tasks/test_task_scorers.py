@@ -1,6 +1,7 @@
 """A task's own scorer runs no reply, and its errors are not lost."""
 
 import dataclasses
+import json
 import os
 import subprocess
 import sys
@@ -85,3 +86,17 @@ def test_the_interval_of_an_accuracy_covers_and_stays_inside(shape):
     low, high = np.array([share_ci95(rng.binomial(4, rng.beta(*shape, 20)) / 4) for _ in range(1000)]).T
     truth = shape[0] / sum(shape)
     assert np.mean((low <= truth) & (truth <= high)) >= 0.95 and low.min() >= 0 and high.max() <= 1
+
+
+def test_a_users_grader_can_be_the_tables_scorer(cli, write):
+    write("rows.jsonl", "\n".join(f'{{"prompt": "Capital {n}?", "answer": "Paris"}}' for n in range(10)))
+    write("mine.py", "def grade(solution_str, ground_truth): return float(ground_truth.lower() in solution_str)")
+    write("player.py", "def lower(problem, seed): return 'paris'")
+    write("r.yaml", "{task: {use: table, path: rows.jsonl}, rewards: {grade: {function: 'mine.py:grade'}}}")
+
+    def accuracy(*overrides):
+        players = json.loads(cli("eval", "r.yaml", *overrides, "--player", "player.py:lower", "--json").out)["players"]
+        return players["player.py:lower"]["accuracy"]
+
+    assert (accuracy(), accuracy("task.scorer=grade")) == (0, 1)
+    assert "Use exact, math, grade" in cli("validate", "r.yaml", "task.scorer=graed").err

@@ -153,7 +153,7 @@ def test_chats_and_every_column_reach_a_trl_reward(tmp_path):
     recipe = lab_for(path, rewards={"spy": {"function": spy}}).recipe
     assert len(list(score_replies(recipe, json_lines(tmp_path / "r.jsonl", [{"prompt": chat, "completion": ""}])))) == 1
     assert seen == {"prompts": chat, "answer": [3], "tests": [[1]], "rare": [None], "seed": ["s"]}
-    with pytest.raises(UserError, match="it needs `missing`, and the data has prompt, answer, tests"):
+    with pytest.raises(UserError, match="it needs `missing`, and the data has prompt, answer, seed, tests"):
         lab_for(path, rewards={"mine": {"function": lambda completions, missing: []}})
 
 
