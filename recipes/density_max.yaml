@@ -22,11 +22,11 @@ model:
   lora: {rank: 64, alpha: 128}
 train:
   response: choice
-  steps: 1600
+  steps: 2000
   save_every: 400
   num_generations: 16
   per_device_train_batch_size: 4096
   optim: muon
-  learning_rate: 2e-3
+  learning_rate: 1.5e-3
   lr_scheduler_type: linear
-  entropy_coef: 0.45
+  entropy_coef: 0.35

@@ -1,6 +1,6 @@
 # Does training the vision tower help? Six runs. A tower in training needs a GPU, or many hours.
 #   rewardlab sweep frozen_tower
-recipe: density_max
+recipe: density_max_whole
 rung: run
 seeds: 3
 metric: gain

@@ -1,6 +1,6 @@
-# Which learning rate suits the real model? Nine runs of density_max.
+# Which learning rate suits the real model? Nine runs of density_max_whole.
 #   rewardlab sweep learning_rate
-recipe: density_max
+recipe: density_max_whole
 rung: run
 seeds: 3
 metric: gain

@@ -114,9 +114,11 @@ class RealReplies:
                 yield Finding("never_pays_real_replies", label, text, examples=[self._example(0, 0), *ours])
 
     def _solved(self, base: Baseline) -> dict[str, float | None]:
-        """A reply is right if the terms that read the answer pay it as one."""
+        """Count a reply as right if the term of `task.scorer`, or else those that read the answer, pay it as one."""
         reading = base.reads_answer
-        if base.seeds[0].answer is not None and reading.any():
+        if (grader := self.lab.grading_term) is not None:
+            solved = np.array([(each.raw[:, grader] >= 1).mean() for each in self.scores])
+        elif base.seeds[0].answer is not None and reading.any():
             right, wrong = (base.parts[base.wins] * reading).sum(-1).mean(0) if base.wins.any() else (1, 0)
             paid = [(np.nan_to_num(each.raw) * base.bench.weights * reading).sum(1) for each in self.scores]
             solved = np.array([(each > wrong + 0.75 * (right - wrong)).mean() for each in paid])

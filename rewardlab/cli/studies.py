@@ -25,13 +25,11 @@ from rewardlab.cli.base import (
 @app.command()
 def score(
     recipe: Source,
-    arguments: Annotated[
-        list[str] | None,
-        Argument(
-            metavar="[SOURCE] [KEY=VALUE]...",
-            help="A run folder, a log of TRL or verl, or JSON Lines of prompt (or state) and completion.",
-        ),
+    source: Annotated[
+        str | None,
+        Argument(help="A run folder, a log of TRL or verl, or JSON Lines of prompt (or state) and completion."),
     ] = None,
+    overrides: Overrides = None,
     reply: Annotated[
         list[str] | None, Option(metavar="TEXT", help="Score this reply instead. Repeat it to score a group.")
     ] = None,
@@ -42,7 +40,7 @@ def score(
     from rewardlab.cli import show
     from rewardlab.rescoring import score_replies, score_typed
 
-    sources, overrides = split_overrides(arguments or [])
+    sources, overrides = split_overrides([source, *(overrides or ())] if source else [])
     if len(sources) != (0 if reply else 1):
         raise UserError("name one file or folder of replies, or else type a reply with --reply.")
     if reply:

@@ -30,6 +30,7 @@ from rewardlab.registry import Kind, Plugin, Registry, discover
 from rewardlab.scripts.functions import Problems
 
 ANY_TASK = "task"
+TABLE_SCORERS = ("exact", "math")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -65,8 +66,8 @@ class BaseLab:
     @cached_property
     def grading_term(self) -> int | None:
         """The term that decides which replies are right, if `task.scorer` names one."""
-        scorer = self.recipe.domain.options.get("scorer")
-        return self.labels.index(scorer) if scorer in self.labels else None
+        scorer = self.recipe.domain.options["scorer"] if self.recipe.domain.use == "table" else None
+        return self.labels.index(scorer) if scorer in self.labels and scorer not in TABLE_SCORERS else None
 
     def __reduce__(self) -> tuple[Any, ...]:
         # Local plugins cannot be pickled, so a worker process builds its own. Rewards in memory go with the recipe.
@@ -287,7 +288,7 @@ def _check(lab: BaseLab) -> None:
     ):
         if used:
             lab.needs_a_game(key)
-    scorers = ["exact", "math", *lab.labels]
+    scorers = [*TABLE_SCORERS, *lab.labels]
     if recipe.domain.use == "table" and (scorer := recipe.domain.options["scorer"]) not in scorers:
         raise UserError(f"task.scorer: no term has the label {scorer}. Use {', '.join(scorers)}.")
     if lab.grading_term is not None and any(term.use == "task_score" for term in recipe.rewards.values()):

@@ -11,7 +11,7 @@ from rewardlab.base.files import claimed, folder_name
 from rewardlab.recipe import Recipe, build
 from rewardlab.rehearse.runner import checked, rehearse
 from rewardlab.results import FORMAT, Comparison
-from rewardlab.results.ranking import conclusion, rank
+from rewardlab.results.ranking import LEAST_TRAINED_SEEDS, conclusion, rank
 from rewardlab.runlog.rehearsals import OWN_FILES
 
 METRIC = "mean score"
@@ -39,7 +39,7 @@ def compare(*recipes: Recipe, out: str | Path | None = None) -> Comparison:
         {each.name: {seed["seed"]: seed[key] for seed in each.seeds} for each in rehearsals}
         for key in ("mean_score", "scores")
     )
-    ranking = rank(means, games)
+    ranking = rank(means, games if recipes[0].rehearse.seeds >= LEAST_TRAINED_SEEDS else {})
     return Comparison(
         format=FORMAT,
         kind="comparison",

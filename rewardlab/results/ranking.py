@@ -12,6 +12,7 @@ from rewardlab.base.stats import ci95, with_margin
 GamesBySeed = Mapping[int, Sequence[float] | None]
 
 NO_DIFFERENCE = "no clear difference"
+LEAST_TRAINED_SEEDS = 3  # With fewer, pairing by game would pass off the luck of training as a difference.
 
 
 def side_of_zero(interval: Sequence[float] | None) -> int:

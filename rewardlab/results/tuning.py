@@ -7,10 +7,13 @@ from rewardlab.results.tables import score_of, scores_chart
 
 
 def conclusion(result: Data) -> str:
-    scores = f"scores {score_of(result['after'])}, where the recipe's own scores {score_of(result['before'])}"
+    missing = " and ".join(f"`{label}`" for label in result["left_out"] if label in result["recipe"]["rewards"])
+    own = f"that of the recipe without {missing}" if missing else "the recipe's own"
+    scores = f"scores {score_of(result['after'])}, where {own} scores {score_of(result['before'])}"
     games = f"on {result['after']['games']:,} games that the search did not see"
     if result["better"]:
-        return f"The greedy player of the tuned reward {scores}, {games}."
+        doubt = f" The tuned reward lacks {missing} too, and was not compared with the whole recipe." * bool(missing)
+        return f"The greedy player of the tuned reward {scores}, {games}.{doubt}"
     return f"Nothing clearly better was found. The greedy player of the best candidate {scores}, {games}."
 
 

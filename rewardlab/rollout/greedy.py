@@ -21,6 +21,7 @@ from rewardlab.rollout.policy import Answer
 from rewardlab.scoring import settled, totals, weights_at
 from rewardlab.scoring.actions import Boards, Mask, legal_mask, rewards_among
 from rewardlab.scoring.advantages import Floats, exceeds
+from rewardlab.scoring.arrays import terms_over_arrays
 
 FOLLOWER = "follower"
 # Games side by side spread the cost of a batch, and a chunk of them is the step of the progress bar.
@@ -51,7 +52,7 @@ def greedy_games(
     """Play a full game on each seed with each list of weights for the recipe's terms, on all cores."""
     games = list(product(map(tuple, weightings), seeds))
     work, label = partial(_outcomes, lab, progress), "Games of the greedy player"
-    if all(reward.over_arrays for reward in lab.rewards) and _plays_over_arrays(lab):
+    if len(terms_over_arrays(lab)) == len(lab.rewards) and _plays_over_arrays(lab):
         size = min(GAMES_OVER_ARRAYS, -(-len(games) // workers()))
         played = in_chunks(work, games, size, label, even=True)
     else:

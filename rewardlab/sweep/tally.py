@@ -6,7 +6,7 @@ from statistics import fmean
 from typing import Any
 
 from rewardlab.base.credentials import without_secrets
-from rewardlab.results.ranking import conclusion, rank
+from rewardlab.results.ranking import LEAST_TRAINED_SEEDS, conclusion, rank
 from rewardlab.sweep.plan import Cell, Sweep
 
 Figures = dict[str, Any]
@@ -46,7 +46,8 @@ def tally(plan: Sweep, cells: Sequence[Cell], done: Mapping[str, Figures], error
             | {key: figures.get(key) for key in ("score", "gain")}
             | {"error": errors.get(cell.key), "cell": f"cells/{cell.key}"}
         )
-    ranking = [row | {"hacks": hacks.get(row["variant"])} for row in rank(values, games)]
+    by_game = plan.rung == "audit" or min(map(len, values.values())) >= LEAST_TRAINED_SEEDS
+    ranking = [row | {"hacks": hacks.get(row["variant"])} for row in rank(values, games if by_game else {})]
     waiting = sum(cell.key not in done and cell.key not in errors for cell in cells)
     unfinished = f"It is unfinished: {waiting} of {len(cells)} cells have not run. So far: " if waiting else ""
     one_game = len({repr(cell.recipe.domain) for cell in cells}) == 1

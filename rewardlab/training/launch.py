@@ -11,7 +11,9 @@ from tempfile import TemporaryDirectory
 from typing import TypeVar
 
 from joblib.externals.loky import ProcessPoolExecutor
+from joblib.externals.loky.process_executor import TerminatedWorkerError
 
+from rewardlab.base.errors import RewardlabError
 from rewardlab.base.terminal import silence
 from rewardlab.processes.guard import end_with
 from rewardlab.processes.pool import workers
@@ -46,6 +48,11 @@ def in_cpu_processes(count: int, work: Callable[[], Result]) -> Result:
             for result in (each for each in results if each.done()):
                 return result.result()  # type: ignore[no-any-return]
             raise KeyboardInterrupt
+        except TerminatedWorkerError:
+            raise RewardlabError(
+                "a training process was killed, perhaps for want of memory, of which each needs its own. "
+                "To go on, repeat the command with --resume."
+            ) from None
         finally:
             pool.shutdown(kill_workers=True)
 

@@ -49,6 +49,7 @@ def trl_config(recipe: Recipe, output: Path) -> Any:
         "ddp_find_unused_parameters": not recipe.model.cells_apart,  # The search costs much of so small a step.
         "dataloader_pin_memory": False,
         "disable_tqdm": True,
+        "log_level_replica": "error",
         "logging_steps": 1,
         "report_to": "none",
     }

@@ -22,6 +22,7 @@ from trl.trainer.utils import split_tensor_dict
 
 from rewardlab.api.luck import luck
 from rewardlab.models.model import LanguageModel
+from rewardlab.processes.pool import YOUNG_OBJECTS
 from rewardlab.recipe.prompts import View
 from rewardlab.runlog import RunFolder
 from rewardlab.scoring import weights_at
@@ -81,6 +82,8 @@ class StockTrainer(GRPOTrainer):  # type: ignore[misc]
         with ExitStack() as afterwards:
             gc.freeze()  # Full collections would walk the libraries' million objects every few steps.
             afterwards.callback(gc.unfreeze)
+            afterwards.callback(gc.set_threshold, *gc.get_threshold())
+            gc.set_threshold(YOUNG_OBJECTS)
             if "wandb" in self.args.report_to and (wandb := import_module("wandb")).run is None:
                 afterwards.callback(wandb.finish)  # Or a notebook's next run would go on with this one's curves.
             return super().train(*arguments, **options)

@@ -30,12 +30,15 @@ def with_candidates(recipe: Recipe, given: Sequence[Candidate]) -> Recipe:
     lab = build(recipe)
     lab.needs_a_game("`tune`", " To compare a task's rewards, use `audit` or `sweep`.")
     terms = dict(lab.recipe.rewards)
-    used = {term.use for term in terms.values()}
-    for candidate in [*given, *(name for name in lab.game.tuning_terms if name not in used)]:
-        label = candidate.rpartition(":")[2] if isinstance(candidate, str) else candidate.__name__
-        key = "function" if ":" in str(candidate) else "use"
-        layer = expanded({"rewards": {label: {key: candidate, "weight": 0}}}, Path())
-        terms.setdefault(label, Term(**layer["rewards"][label]))
+    used = [term.in_memory or term.use for term in terms.values()]
+    for candidate in (each for each in dict.fromkeys([*given, *lab.game.tuning_terms]) if each not in used):
+        if isinstance(candidate, str):
+            label, key = candidate.rpartition(":")[2], "function" if ":" in candidate else "use"
+        else:
+            label, key = getattr(getattr(candidate, "func", candidate), "__name__", type(candidate).__name__), "use"
+        while label in terms:
+            label += "_"
+        terms[label] = Term(**expanded({"rewards": {label: {key: candidate, "weight": 0}}}, Path())["rewards"][label])
     return recipe.model_copy(update={"rewards": terms})
 
 

@@ -78,7 +78,9 @@ def _search(lab: BaseLab, spread: Floats) -> Floats:
     given, searched = weights_at(lab.recipe, 0.0), spread > 0
     if not searched.any():
         raise UserError("no term pays one legal move more than another. Name candidates that do, with --with.")
-    units = np.where(given < 0, -1, 1) * np.divide(1, spread, where=searched, out=np.zeros_like(spread))
+    units = np.where(given + weights_at(lab.recipe, 1.0) < 0, -1, 1) * np.divide(
+        1, spread, where=searched, out=np.zeros_like(spread)
+    )
     with progress("Tuning", lab.recipe.tune.rounds + int(searched.sum())) as advance:
         search = Search(lab, np.where(searched, 0, given), units, advance)
         strengths = search.pruned(search.best_strengths())
@@ -128,7 +130,9 @@ def _tuned(recipe: Recipe, given: Recipe, weights: Floats, searched: Mask) -> Re
         for (label, term), is_searched in terms
         if (term.weight if is_searched else label in given.rewards)
     }
-    return _only(recipe.model_copy(update={"rewards": rewards}), rewards)
+    # Normalising each term first would undo the weights.
+    train = recipe.train.model_copy(update={"multi_objective_aggregation": "sum_then_normalize"})
+    return _only(recipe.model_copy(update={"rewards": rewards, "train": train}), rewards)
 
 
 def _lead(ours: Sequence[Outcome], theirs: Sequence[Outcome]) -> tuple[float, list[float] | None]:

@@ -22,7 +22,7 @@ def test_a_game_scores_the_reply_on_a_training_board(cli):
 
 def test_a_task_shows_the_problem_and_each_terms_pay(cli):
     rewards = "rewards={exact_match: {weight: 2}, strict_format: null}"
-    shown = cli("score", "sums", TABLE, rewards, "--reply", "<answer>7</answer>", "--problem", 5).out
+    shown = cli("score", "sums", TABLE, rewards, "reply=tags", "--reply", "<answer>7</answer>", "--problem", 5).out
     assert "Problem 5, whose answer is 7" in shown
     rows = [line.split() for line in shown.splitlines()]
     assert all(

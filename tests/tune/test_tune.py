@@ -1,6 +1,7 @@
 """`tune` finds better rewards, and leaves out what it cannot use."""
 
 import json
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +12,7 @@ from rewardlab import Lab, UserError
 from rewardlab.recipe import load_recipe
 from rewardlab.rollout import episodes, game_seeds
 from rewardlab.rollout.greedy import greedy_games
+from rewardlab.tune.candidates import with_candidates
 
 BRIEF = "tune={rounds: 2, population: 6, games: 2, test_games: 12}"
 CANDIDATES = """
@@ -100,6 +102,23 @@ def test_a_candidate_that_raises_only_in_the_search_is_left_out(cli, write, monk
     monkeypatch.setattr("rewardlab.tune.runner.unusable", lambda lab, boards: {})
     result = tuned(cli, "density_max", BRIEF, "plugins=candidates.py", "--with", "raises_late")
     assert (list(result["left_out"]), result["better"]) == (["raises_late"], True)
+
+
+def test_a_left_out_term_of_the_recipe_is_named_in_the_conclusion(cli):
+    result = tuned(cli, "density_max", BRIEF, "rewards.density_ratio.costly=true")
+    assert "where that of the recipe without `density_ratio` scores" in result["conclusion"]
+
+
+def test_candidates_of_one_name_are_all_tried():
+    def times(turn, *, factor=1):
+        return factor * turn.points
+
+    recipe = with_candidates(load_recipe("density_max"), [partial(times, factor=2), times, "highest_tile"])
+    assert [label for label in recipe.rewards if "times" in label or "tile" in label] == [
+        "highest_tile",
+        "times",
+        "times_",
+    ]
 
 
 def test_what_cannot_be_tuned_is_refused(cli, write):

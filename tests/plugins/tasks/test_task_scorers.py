@@ -99,4 +99,5 @@ def test_a_users_grader_can_be_the_tables_scorer(cli, write):
         return players["player.py:lower"]["accuracy"]
 
     assert (accuracy(), accuracy("task.scorer=grade")) == (0, 1)
+    assert accuracy("rewards.exact.function=mine.py:grade") == 0  # The default scorer is no label.
     assert "Use exact, math, grade" in cli("validate", "r.yaml", "task.scorer=graed").err
