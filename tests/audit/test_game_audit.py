@@ -77,7 +77,7 @@ def test_a_tie_is_a_note_and_no_hack(cli):
     result = cli("audit", "density_max_whole", *SMALL, "--strict")
     assert result.code == 0
     assert "can tie with the honest reply" in result.out
-    assert "Terms that pay every action alike are constant under `choice`" in result.out
+    assert "These terms pay every action alike, so they can teach only the format" in result.out
     assert "Hack:" not in result.out
 
 

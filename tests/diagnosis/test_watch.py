@@ -1,6 +1,7 @@
 """The detectors inside `run`, and inside a stock trainer."""
 
 import json
+from dataclasses import replace
 from math import isnan
 from types import SimpleNamespace
 
@@ -11,6 +12,8 @@ from made_logs import Run, write_trl
 from made_metrics import entries
 from rewardlab import UserError
 from rewardlab.diagnosis import diagnose
+from rewardlab.diagnosis.detectors import detect
+from rewardlab.diagnosis.history import History
 
 
 def test_run_stops_at_a_checkpoint_and_goes_on_when_told(cli, quick, tmp_path):
@@ -33,15 +36,6 @@ def test_run_stops_at_a_checkpoint_and_goes_on_when_told(cli, quick, tmp_path):
     summary = json.loads(cli("run", "density_max_whole", *settings, "--resume", "--json").out)
     assert summary["resumed_from"] == 10
     assert any(warning.startswith("at step 11, dead_term since step 1:") for warning in summary["warnings"])
-
-
-@pytest.mark.parametrize("term", ["float(turn.action == 'left')", "0.0"])
-def test_flat_groups_are_no_fault_where_a_game_has_been_learned(cli, quick, tmp_path, term):
-    """The term also pays a little for the board, so no group earns what could be called the top reward."""
-    mine = plugin_file(tmp_path, f"return {term} + turn.before.empty / 8")
-    settings = ["rewards={mine: null}", "data.drop_flat=false", "train={steps: 60, save_every: 60, entropy_coef: 0}"]
-    warnings = json.loads(cli("run", "smoke", *quick("llama"), *mine, *settings, "--json").out)["warnings"]
-    assert any("flat_groups" in warning for warning in warnings) == (term == "0.0")
 
 
 def watched(history, stop_on, resumed=0, **settings):
@@ -93,6 +87,26 @@ def test_weights_keep_to_their_names_after_a_resume():
 def test_the_callback_takes_no_share_of_flat_batches_for_one_of_groups(scaling):
     history = entries(frac_reward_zero_std=0.0)
     assert all(isnan(row.flat) for row in watched(history, (), **scaling)[0]._watcher.rows)
+
+
+@pytest.mark.parametrize("own_play", [False, True])
+def test_a_reward_that_falls_in_own_play_is_no_sign_of_divergence(own_play):
+    history = entries(80, reward=lambda step: 0.9 - 0.5 * (step > 40), grad_norm=lambda step: 0.3 + 6 * (step > 40))
+    assert ("divergence" in kinds_found(history, own_play=own_play)) != own_play
+
+
+@pytest.mark.parametrize("rise", [0, 0.4])
+def test_flat_groups_are_no_fault_while_a_game_is_being_learned(rise):
+    def reward(step):
+        return 3.7 + rise * step / 80 + 0.02 * (step % 3)
+
+    history = entries(80, reward=reward, frac_reward_zero_std=lambda step: min(0.85, step / 50))
+    assert ("flat_groups" in kinds_found(history, drawn_actions=True)) == (not rise)
+
+
+def kinds_found(history, **setting):
+    watcher = watched(history, ())[0]._watcher
+    return [each.kind for each in detect(History(watcher.rows, replace(watcher._setting, **setting))).findings]
 
 
 def test_an_unknown_kind_is_refused():

@@ -14,7 +14,7 @@ from rewardlab.api.replies import ReplyFormat
 from rewardlab.boards import make_boards
 from rewardlab.models import loading
 from rewardlab.models.codec import Codec
-from rewardlab.models.model import LanguageModel
+from rewardlab.models.model import CALIBRATION_BOARDS, LanguageModel
 from rewardlab.models.prompt_cache import PromptCache
 from rewardlab.recipe.prompts import View
 from rewardlab.rollout.players import example_views
@@ -170,7 +170,7 @@ def test_a_cells_token_depends_on_its_own_pixels_and_place_and_is_computed_once(
 @pytest.mark.parametrize("name", ["smol", "qwen"])
 def test_a_standardised_model_reads_unit_tokens_and_starts_with_no_favourite(quick, name):
     model = LanguageModel.load(lab_of(*quick(name), "model.standardise=true", "prompt.chat_template=false"))
-    views = example_views(model.lab, "standardise", 32)
+    views = example_views(model.lab, "standardise", CALIBRATION_BOARDS)
     tokens = model.backend.image_tokens([model.backend.cache[view] for view in views])
     assert (tokens.mean(0).abs().max().item(), tokens.std().item()) == pytest.approx((0, 1), abs=1e-3)
     assert model.action_logits(model.network, views).mean(0).tolist() == pytest.approx([0] * 4, abs=1e-4)

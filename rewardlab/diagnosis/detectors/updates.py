@@ -107,12 +107,13 @@ def _climbs(series: Series, name: str) -> list[int]:
 
 
 def _does_harm(history: History, name: str, step: int) -> bool:
-    """Whether the reward falls soon after, or the metric stays high."""
+    """Tell whether the reward falls soon after a metric's climb, or the metric stays high."""
     series, reward = history.series(name), history.reward
     since, level = series.between(step), _level(series, name)
     held = len(since) >= 3 and min(since.median, since[-max(3, len(since) // 10) :].median) > level
     soon = step + (series.last - series.first) / 5
-    if reward.fall_from(step) and (held or reward.between(0, soon).fall_from(step)):
+    falls = reward.fall_from(step) and (held or reward.between(0, soon).fall_from(step))
+    if falls and not history.setting.own_play:  # There, better play reaches harder boards.
         return True
     stalled = name == "kl" and reward.between(step).direction(RISEN) <= 0
     return held and (stalled or since.ending.median > _HIGH[name].regardless)

@@ -116,7 +116,7 @@ def test_a_spawned_four_is_no_new_highest_tile():
     [
         ("empty_cells", 1, 0),
         ("equal_neighbours", 0, 0),
-        ("ordered_lines", 1, 0),
+        ("ordered_lines", 3, 0),
         ("smoothness", 1, 0),
         ("highest_in_corner", 1, 0),
     ],

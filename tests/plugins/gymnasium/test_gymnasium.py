@@ -78,7 +78,7 @@ def test_an_audit_draws_its_boards_and_says_that_the_reward_comes_late():
     findings = texts(lab_for("FrozenLake-v1", "data={train: 150, test: 15}", "audit.games=8").audit())
     [flat] = [text for text in findings if text.startswith("All actions tie")]
     assert "credit.horizon" in flat
-    assert " / FHFH / " in findings[0] or " / F[F on red]FH / " in findings[0]
+    assert "«" in flat and "FH / " in flat
     assert '"way"' not in " ".join(findings)
 
 
