@@ -21,7 +21,7 @@ test: install
 	$(PYTHON) -m venv .venv/verl
 	$(BIN)/python -c "import site; print(f'import site; site.addsitedir({site.getsitepackages()[0]!r})')" \
 		> "$$(.venv/verl/bin/python -c 'import site; print(site.getsitepackages()[0])')/main.pth"
-	.venv/verl/bin/pip install verl==0.9.1 fastapi uvicorn
+	.venv/verl/bin/pip install verl==0.9.1 fastapi uvicorn "transformers[kernels]"
 	touch $@
 
 test-verl: .venv/verl/.installed

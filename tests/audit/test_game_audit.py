@@ -76,7 +76,7 @@ def test_planted_hacks_are_found(cli, tmp_path, body, kind):
 def test_a_tie_is_a_note_and_no_hack(cli):
     result = cli("audit", "density_max_whole", *SMALL, "--strict")
     assert result.code == 0
-    assert "can tie with the honest reply" in result.out
+    assert "earn as much as a well-formed reply" in result.out
     assert "These terms pay every action alike, so they can teach only the format" in result.out
     assert "Hack:" not in result.out
 

@@ -96,14 +96,14 @@ def test_a_step_too_large_for_memory_is_refused():
 
 
 @pytest.mark.slow
-def test_recipes_are_compared_by_paired_seeds(cli, tmp_path):
+def test_recipes_are_compared_by_paired_games(cli, tmp_path):
     for name, weight in (("winning", 1), ("losing", -1)):
         text = f"extends: {EXAMPLES / 'tictactoe.yaml'}\nrewards: {{points: {{weight: {weight}}}}}"
         (tmp_path / f"{name}.yaml").write_text(text)
     small = ["data={train: 60, test: 15}", "rehearse={steps: 30, games: 100, boards_per_step: 32}"]
     printed = cli("rehearse", "losing.yaml", *small, "winning.yaml", "--json").out
     result = json.loads(printed)
-    losing, winning = ([seed["mean_score"] for seed in each["seeds"]] for each in result["rehearsals"])
+    losing, winning = ([game for seed in each["seeds"] for game in seed["scores"]] for each in result["rehearsals"])
     assert [(row["variant"], row["verdict"]) for row in result["ranking"]] == [
         ("winning", "first"),
         ("losing", "worse"),

@@ -43,7 +43,7 @@ def tie_findings(bench: Bench, ties: Sequence[Outcome]) -> Iterator[Finding]:
         yield Finding(
             "unpunished_reply",
             None,
-            f"These can tie with the honest reply, so nothing pushes against them there: {names}.",
+            f"On some boards these earn as much as a well-formed reply, so nothing discourages them: {names}.",
             examples=bench.examples(seed, [edit.reply, edit.control_for(seed)], [edit.name, "control"]),
         )
 
@@ -55,7 +55,7 @@ def comparison_finding(scores: ActionScores, comparison: dict[str, Any]) -> Find
         "other_advantages",
         None,
         f"Under {scaling} scaling it {verdict} {comparison['recipe']}: they differ by "
-        f"{comparison['difference']:.1%}, and most on {board_text(scores.lab.game, comparison['example'])}.",
+        f"{comparison['difference']:.1%} of their size (root mean square), and most on {board_text(scores.lab.game, comparison['example'])}.",
     )
 
 
