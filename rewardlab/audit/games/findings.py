@@ -55,7 +55,8 @@ def comparison_finding(scores: ActionScores, comparison: dict[str, Any]) -> Find
         "other_advantages",
         None,
         f"Under {scaling} scaling it {verdict} {comparison['recipe']}: they differ by "
-        f"{comparison['difference']:.1%} of their size (root mean square), and most on {board_text(scores.lab.game, comparison['example'])}.",
+        f"{comparison['difference']:.1%} of their size (root mean square), "
+        f"and most on {board_text(scores.lab.game, comparison['example'])}.",
     )
 
 
