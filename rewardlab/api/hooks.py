@@ -91,6 +91,11 @@ def noisy_reward(reward: Marked) -> Marked:
     return reward
 
 
+def name_of(plugin: Any, default: str | None = None) -> str:
+    """Return the name of a function, a class or a `partial`. For an object, return `default` or its class's name."""
+    return str(getattr(getattr(plugin, "func", plugin), "__name__", default or type(plugin).__name__))
+
+
 def marks_of(reward: Any) -> set[str]:
     """List the marks that decorators such as `costly_reward` have put on a function, a class or a `partial`."""
     reward = getattr(reward, "func", reward)

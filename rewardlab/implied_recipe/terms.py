@@ -9,6 +9,7 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
+from rewardlab.api.hooks import name_of
 from rewardlab.base.errors import UserError, excerpt
 from rewardlab.recipe.paths import Layer
 from rewardlab.scripts import Request, Script, Setup, StandIn, load, names_a_file, split_reference
@@ -68,7 +69,7 @@ def terms_of(functions: Sequence[Function], weights: Sequence[float] | None, req
     terms = Terms()
     for function, weight in zip(functions, weights or [1] * len(functions), strict=True):
         if callable(function):
-            name = getattr(getattr(function, "func", function), "__name__", type(function).__name__)
+            name = name_of(function)
             terms.add(name if name.isidentifier() else "reward", {"function": function}, weight)
         elif isinstance(function, str | Path):
             _add_named(terms, str(function), weight, request)

@@ -66,6 +66,10 @@ def with_weights(recipe: Recipe, weights: Iterable[float]) -> Recipe:
     return recipe.model_copy(update={"rewards": rewards})
 
 
+def without_term(weights: Floats, term: int) -> Floats:
+    return np.where(np.arange(len(weights)) == term, 0, weights)
+
+
 def games_a_chunk(lab: BaseLab) -> int:
     return min(GAMES_A_CHUNK, max(1, ACTIONS_A_CHUNK // len(lab.game.actions)))
 

@@ -13,6 +13,7 @@ from PIL import Image
 
 from rewardlab.api.arrays import TurnArrays
 from rewardlab.api.game import Game, transition
+from rewardlab.api.hooks import name_of
 from rewardlab.api.replies import format_of
 from rewardlab.api.turn import Turn
 from rewardlab.base.errors import excerpt
@@ -43,7 +44,7 @@ def game_checks(game: AnyGame, *, name: str | None = None) -> list[Check]:
 def renderer_checks(renderer: Renderer, game: AnyGame, *, name: str | None = None) -> list[Check]:
     """Return the checks of a renderer. Give it its options with `functools.partial`."""
     game = game_of(game)
-    name = name or getattr(getattr(renderer, "func", renderer), "__name__", "renderer")
+    name = name or name_of(renderer, "renderer")
 
     def draw(case: Case) -> Any:
         return renderer(game, deepcopy(case.state), case.seed)

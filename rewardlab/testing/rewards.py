@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from rewardlab.api.arrays import array_form, over_arrays
 from rewardlab.api.game import Game
-from rewardlab.api.hooks import batch_reward, group_reward, marks_of
+from rewardlab.api.hooks import batch_reward, group_reward, marks_of, name_of
 from rewardlab.api.replies import format_of
 from rewardlab.api.turn import Turn
 from rewardlab.base.errors import PluginError, UserError, excerpt
@@ -53,7 +53,7 @@ def reward_checks(
     Give the reward its options with `functools.partial`, and pass a class reward as an instance.
     A group reward is checked on groups of two equal replies. A function written for TRL needs the game's name.
     """
-    name = name or getattr(getattr(reward, "func", reward), "__name__", "reward")
+    name = name or name_of(reward, "reward")
     if "completions" in signature(reward).parameters:
         if not isinstance(game, str | int):
             raise UserError("a function written for TRL needs an installed game's name. Or use `recipe_checks`.")

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from rewardlab.api.hooks import name_of
 from rewardlab.api.replies import format_of
 from rewardlab.recipe import BaseLab, Recipe, build
 from rewardlab.recipe.layers import expanded
@@ -35,7 +36,7 @@ def with_candidates(recipe: Recipe, given: Sequence[Candidate]) -> Recipe:
         if isinstance(candidate, str):
             label, key = candidate.rpartition(":")[2], "function" if ":" in candidate else "use"
         else:
-            label, key = getattr(getattr(candidate, "func", candidate), "__name__", type(candidate).__name__), "use"
+            label, key = name_of(candidate), "use"
         while label in terms:
             label += "_"
         terms[label] = Term(**expanded({"rewards": {label: {key: candidate, "weight": 0}}}, Path())["rewards"][label])

@@ -24,7 +24,7 @@ from rewardlab.results import FORMAT, Tuning
 from rewardlab.results.ranking import side_of_zero
 from rewardlab.results.tuning import conclusion
 from rewardlab.rollout import game_seeds, summarise
-from rewardlab.rollout.greedy import greedy_games, with_weights
+from rewardlab.rollout.greedy import greedy_games, with_weights, without_term
 from rewardlab.rollout.hidden import warn_of_hidden_state
 from rewardlab.rollout.layouts import with_paid_layout
 from rewardlab.rollout.match import Outcome
@@ -45,7 +45,7 @@ def tune(
     if out:
         check_new_file(Path(out), ".yaml", force=force)
         if any(map(callable, candidates)) or any(term.in_memory for term in recipe.rewards.values()):
-            raise UserError("a recipe's file cannot name a reward in memory. Make it a plugin, or leave `out` away.")
+            raise UserError("a recipe's file cannot name a reward in memory. Make it a plugin, or do not give `out`.")
     result, tuned = in_guarded_process(partial(_tune, recipe, candidates, Path(out or "tuned.yaml")))
     if out and result.better:
         write_text(Path(out), f"# Written by `rewardlab tune` from {recipe.name!r}.\n{dump_yaml(tuned)}")
@@ -94,7 +94,7 @@ def _measured(lab: BaseLab, given: Recipe, weights: Floats, searched: Mask, left
     """Play the same new games with the recipe's weights, with the tuned ones, and with those less each term."""
     was, seeds = weights_at(lab.recipe, 0.0), game_seeds(given.seed, "games", given.tune.test_games)
     used = np.flatnonzero(searched & (weights != 0)).tolist()
-    shorter = [np.where(np.arange(len(weights)) == term, 0, weights) for term in used]
+    shorter = [without_term(weights, term) for term in used]
     before, after, *without = greedy_games(lab, [was, weights, *shorter], seeds)
     adds = {term: _lead(after, games) for term, games in zip(used, without, strict=True)}
     lead, interval = _lead(after, before)

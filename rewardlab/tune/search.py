@@ -11,7 +11,7 @@ from rewardlab.base.stats import with_margin
 from rewardlab.base.terminal import silence
 from rewardlab.recipe import BaseLab
 from rewardlab.rollout import game_seeds
-from rewardlab.rollout.greedy import greedy_games
+from rewardlab.rollout.greedy import greedy_games, without_term
 from rewardlab.scoring.advantages import Floats
 
 ELITE, KEPT_SPREAD = 0.25, 0.3
@@ -53,7 +53,7 @@ class Search:
         """Drop the least useful term, again and again, until each adds more than one standard error to the score."""
         games = self.lab.recipe.tune.games * PRUNING
         while len(terms := np.flatnonzero(strengths)) > 1:
-            shorter = [np.where(np.arange(len(strengths)) == term, 0, strengths) for term in terms]
+            shorter = [without_term(strengths, term) for term in terms.tolist()]
             scores = self._scores([strengths, *shorter], f"pruning {len(terms)}", games)
             losses = scores[0] - scores[1:]
             least = int(losses.mean(1).argmin())

@@ -12,8 +12,8 @@ from rewardlab_plugins.game2048.board import Board, slides
 Floats = NDArray[np.float64]
 Rows = NDArray[np.uint8]
 
-_GRID = np.arange(16).reshape(4, 4)
-LINES = [*_GRID.tolist(), *_GRID.T.tolist()]
+GRID = np.arange(16).reshape(4, 4)
+LINES = [*GRID.tolist(), *GRID.T.tolist()]
 _DIGITS = 32 ** np.arange(4)
 # A board times this matrix gives each line as a number in base 32, which float32 holds exactly.
 _TO_NUMBERS = np.array([np.bincount(line, _DIGITS, 16) for line in LINES], np.float32)

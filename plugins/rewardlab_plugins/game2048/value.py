@@ -16,16 +16,15 @@ from xxhash import xxh3_64_hexdigest
 from rewardlab import Turn, TurnArrays, for_game, luck, progress
 from rewardlab_plugins.game2048 import compiled
 from rewardlab_plugins.game2048.board import Board, slides
-from rewardlab_plugins.game2048.lines import LINES, with_illegal_moves_last
+from rewardlab_plugins.game2048.lines import GRID, LINES, with_illegal_moves_last
 
 Shape = Literal["cells", "pairs", "rows_and_squares"]
 Cells = Annotated[tuple[Annotated[int, Field(ge=0, le=15)], ...], Field(min_length=1, max_length=5)]
 
-_GRID = np.arange(16).reshape(4, 4)
 SHAPES: dict[Shape, list[list[int]]] = {
     "cells": [[cell] for cell in range(16)],
     "pairs": [line[start : start + 2] for line in LINES for start in range(3)],
-    "rows_and_squares": LINES + [_GRID[r : r + 2, c : c + 2].ravel().tolist() for r in range(3) for c in range(3)],
+    "rows_and_squares": LINES + [GRID[r : r + 2, c : c + 2].ravel().tolist() for r in range(3) for c in range(3)],
 }
 # The learning rate in each third of the games.
 RATES = (0.1, 0.02, 0.004)

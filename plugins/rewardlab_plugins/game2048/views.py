@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rewardlab_plugins.game2048.board import ACTIONS, Board
+from rewardlab_plugins.game2048.lines import GRID
 
-_GRID = np.arange(16).reshape(4, 4)
-_VIEWS = [np.rot90(grid, turns) for grid in (_GRID, _GRID.T) for turns in range(4)]
+_VIEWS = [np.rot90(grid, turns) for grid in (GRID, GRID.T) for turns in range(4)]
 _ACTION_BY_STEP = {-4: "up", 4: "down", -1: "left", 1: "right"}
 
 
@@ -21,7 +21,7 @@ def _renaming(view: NDArray[np.int64]) -> dict[str, str]:
 SYMMETRIES = [(view.ravel().tolist(), _renaming(view)) for view in _VIEWS]
 
 # Rows, columns and squares. A mirror image supplies the lower half of the board.
-_PATTERNS = np.array([*_GRID[:2], *_GRID.T, *(_GRID[r : r + 2, c : c + 2].ravel() for r in range(2) for c in range(3))])
+_PATTERNS = np.array([*GRID[:2], *GRID.T, *(GRID[r : r + 2, c : c + 2].ravel() for r in range(2) for c in range(3))])
 # Each action reads the two views in which it is "left", so that the four actions share what they learn.
 _CELLS = np.array(
     [

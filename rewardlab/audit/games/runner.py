@@ -5,8 +5,6 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-import numpy as np
-
 from rewardlab.audit.games.findings import action_findings, tie_findings
 from rewardlab.audit.games.replies import audit_replies, check_plain_replies, game_bench
 from rewardlab.audit.games.scores import ActionScores
@@ -23,7 +21,7 @@ from rewardlab.results import FORMAT, Audit, Games
 from rewardlab.results.findings import Finding
 from rewardlab.rollout import game_seeds, group_terms, play_games, summarise
 from rewardlab.rollout.dependence import changes_with_progress
-from rewardlab.rollout.greedy import greedy_games
+from rewardlab.rollout.greedy import greedy_games, without_term
 from rewardlab.rollout.layouts import with_paid_layout
 from rewardlab.rollout.match import Outcome
 from rewardlab.rollout.players import baselines
@@ -134,7 +132,7 @@ def _until_known(lab: BaseLab, play: Play, seeds: list[int], played: Sequence[Ou
 def _without_each_term(scores: ActionScores, terms: dict[str, dict[str, Any]], seeds: list[int]) -> None:
     """Give each term that separates actions the greedy player's games `without` it, if another term does so too."""
     moving = [label for label, term in terms.items() if term["varies"] and term["weight"]]
-    weightings = [np.where(np.array(scores.lab.labels) == label, 0, scores.weights) for label in moving]
+    weightings = [without_term(scores.weights, scores.lab.labels.index(label)) for label in moving]
     played = greedy_games(scores.lab, weightings, seeds[:_TELLING_GAMES], scores.progress) if moving[1:] else ()
     for label, games in zip(moving, played, strict=False):
         terms[label]["without"] = summarise(games)
